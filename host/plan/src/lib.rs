@@ -1,0 +1,5 @@
+//! Plan rules as a pure reducer.
+
+mod status;
+
+pub use status::StepStatus;

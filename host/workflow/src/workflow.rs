@@ -1,0 +1,140 @@
+//! A whole workflow file, parsed and checked.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{Activity, Failure, Pointer, Source, Span, Step, Variables, check, did_you_mean};
+
+/// A workflow that has passed every check that needs no component.
+#[derive(Clone, Debug)]
+pub struct Workflow {
+    source: Source,
+    root: Step,
+}
+
+impl Workflow {
+    /// Reads a YAML or JSON file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Failure> {
+        Self::from_source(Source::read(path.as_ref())?)
+    }
+
+    /// Parses YAML or JSON whose paths are relative to the current folder.
+    pub fn parse(text: &str) -> Result<Self, Failure> {
+        Self::from_source(Source::inline(text))
+    }
+
+    /// Parses a source that has been read already.
+    pub fn from_source(source: Source) -> Result<Self, Failure> {
+        let root = source.parse::<Option<Step>>()?.unwrap_or_default();
+        Self::checked(source, root)
+    }
+
+    /// A workflow that is built in code. Its paths are relative to the current folder.
+    pub fn from_step(root: Step) -> Result<Self, Failure> {
+        Self::checked(Source { name: None, ..Source::inline("") }, root)
+    }
+
+    /// A workflow that is just a pipeline of these activities.
+    pub fn of(activities: impl IntoIterator<Item = Activity>) -> Result<Self, Failure> {
+        Self::from_step(Step { pipeline: Some(activities.into_iter().collect()), ..Step::default() })
+    }
+
+    fn checked(source: Source, mut root: Step) -> Result<Self, Failure> {
+        check::check(&mut root).map_err(|(at, failure)| source.locate(&at, failure))?;
+        Ok(Self { source, root })
+    }
+
+    /// The same workflow with another `timeout` at its top.
+    #[must_use]
+    pub fn with_timeout(mut self, timeout: Span) -> Self {
+        self.root.timeout = Some(timeout);
+        self
+    }
+
+    /// The text that it was parsed from.
+    pub fn source(&self) -> &Source {
+        &self.source
+    }
+
+    /// The step that the file is.
+    pub fn root(&self) -> &Step {
+        &self.root
+    }
+
+    /// Whether it is more than a pipeline, and so is run by the plan rules and recorded.
+    pub fn is_plan(&self) -> bool {
+        let root = &self.root;
+        root.pipeline.is_none()
+            || root.retry.is_some()
+            || root.on_error.is_some()
+            || root.exclusive.is_some()
+            || !root.is_enabled()
+    }
+
+    /// Every step that is not in a disabled one, parents first, with the exception steps last.
+    pub fn enabled_steps(&self) -> impl Iterator<Item = &Step> {
+        self.enabled_paths().into_iter().filter_map(|path| path.last().copied())
+    }
+
+    /// As [`enabled_steps`](Self::enabled_steps), but each as the way down to it.
+    pub fn enabled_paths(&self) -> Vec<Vec<&Step>> {
+        let tops = self.root.exceptions.values().rev().chain([&self.root]);
+        let (mut waiting, mut paths) = (tops.map(|top| vec![top]).collect::<Vec<_>>(), Vec::new());
+        while let Some(path) = waiting.pop() {
+            let Some(step) = path.last().filter(|step| step.is_enabled()) else { continue };
+            let first = waiting.len();
+            waiting.extend(step.children().map(|child| [path.as_slice(), &[child]].concat()));
+            waiting[first..].reverse();
+            paths.push(path);
+        }
+        paths
+    }
+
+    /// Checks the values given for a run: each names a variable, and none that is required is missing.
+    ///
+    /// A given value replaces the default at the top of the file, and fills a `null` further down.
+    /// With `partial`, one that is required may be missing.
+    pub fn check_variables(&self, given: &Variables, partial: bool) -> Result<(), Failure> {
+        let steps: Vec<&Step> = self.enabled_steps().collect();
+        let required = || {
+            let declared =
+                steps.iter().flat_map(|step| step.variables.iter().map(move |entry| (*step, entry)));
+            declared.filter(|(_, (_, default))| default.is_null()).map(|(step, (name, _))| (step, name))
+        };
+        let settable = || self.root.variables.keys().chain(required().map(|(_, name)| name));
+        if let Some(name) = given.keys().find(|name| !settable().any(|known| known == *name)) {
+            let failure =
+                Failure::user("unknown-variable", format!("the workflow has no variable `{name}` to set"));
+            return Err(failure.hint(did_you_mean(name, settable().map(String::as_str))));
+        }
+        match required().find(|(_, name)| !partial && !given.contains_key(*name)) {
+            None => Ok(()),
+            Some((step, name)) => {
+                let failure = Failure::user("missing-variable", format!("the variable `{name}` is required"))
+                    .hint(format!("set it with `--var {name}=…`"));
+                Err(self.locate(&step.at.child("variables").child(name), failure))
+            }
+        }
+    }
+
+    /// The value that `step` declares for a variable, once the `given` values are applied.
+    pub fn declared<'a>(step: &'a Step, name: &str, given: &'a Variables) -> Option<&'a Value> {
+        let default = step.variables.get(name)?;
+        let settable = default.is_null() || step.at.as_str().is_empty();
+        given.get(name).filter(|_| settable).or(Some(default))
+    }
+
+    /// Points `failure` at a part of the file.
+    #[must_use]
+    pub fn locate(&self, at: &Pointer, failure: Failure) -> Failure {
+        self.source.locate(at, failure)
+    }
+
+    /// The JSON Schema of the file, for editors.
+    pub fn schema() -> Value {
+        let mut schema = schemars::schema_for!(Step);
+        schema.insert("title".to_owned(), "Sluicegate workflow".into());
+        schema.to_value()
+    }
+}
