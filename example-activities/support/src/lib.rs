@@ -1,0 +1,3 @@
+//! What several standard activities share.
+
+pub mod files;

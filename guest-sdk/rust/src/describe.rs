@@ -1,0 +1,74 @@
+//! What an activity says about itself before it runs.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::bindings::manifest;
+
+/// The activity's description, which `#[activity(describe = f)]` lets `f` fit to a configuration.
+pub struct Description {
+    pub(crate) manifest: manifest::Description,
+    /// What the activity asks to be granted.
+    pub needs: Needs,
+    /// Set by the attribute only where `needs` can be filled, so that small activities stay small.
+    encode_needs: Option<fn(&Needs) -> String>,
+}
+
+/// What an activity asks for. It grants nothing, but lets `sluicegate check` say what is missing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Needs {
+    /// Folders to read.
+    pub read: Vec<String>,
+    /// Folders to write.
+    pub write: Vec<String>,
+    /// Origins to call.
+    pub net: Vec<String>,
+    /// Secrets to read.
+    pub secrets: Vec<String>,
+    /// The memory limit that it needs, such as `512MiB`.
+    pub memory: Option<String>,
+}
+
+impl Description {
+    /// Takes away an optional port that this configuration has no use for.
+    pub fn remove_port(&mut self, name: &str) {
+        self.manifest.inputs.retain(|port| port.name != name);
+        self.manifest.outputs.retain(|port| port.name != name);
+    }
+
+    /// Makes an optional port one that this configuration cannot do without.
+    pub fn require_port(&mut self, name: &str) {
+        let ports = self.manifest.inputs.iter_mut().chain(&mut self.manifest.outputs);
+        for port in ports.filter(|port| port.name == name && port.arity == manifest::Arity::Optional) {
+            port.arity = manifest::Arity::One;
+        }
+    }
+
+    #[doc(hidden)]
+    pub fn new(name: &str, version: &str, summary: &str) -> Self {
+        let manifest = manifest::Description {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            summary: summary.to_owned(),
+            config_schema: None,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            extra: None,
+        };
+        Self { manifest, needs: Needs::default(), encode_needs: None }
+    }
+
+    #[doc(hidden)]
+    pub fn configured_by<C: JsonSchema>(&mut self) {
+        self.manifest.config_schema = Some(schemars::schema_for!(C).as_value().to_string());
+    }
+
+    #[doc(hidden)]
+    pub fn declare_needs(&mut self) {
+        self.encode_needs = Some(|needs| serde_json::json!({ "needs": needs }).to_string());
+    }
+
+    pub(crate) fn into_manifest(self) -> manifest::Description {
+        manifest::Description { extra: self.encode_needs.map(|encode| encode(&self.needs)), ..self.manifest }
+    }
+}
