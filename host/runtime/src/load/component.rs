@@ -1,0 +1,159 @@
+//! A component that is ready to run, and asking it to describe itself.
+
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
+use sluicegate_workflow::{Activity, ErrorKind, Failure, Span};
+use wasmtime::Store;
+use wasmtime::component::InstancePre;
+
+use super::{Description, Digest, Wasm, identify};
+use crate::budget::Demand;
+use crate::prepare::Schema;
+use crate::sandbox::bindings::stage;
+use crate::sandbox::engine::TABLES_PER_INSTANCE;
+use crate::sandbox::{Allowance, Guest, Scope, Setting};
+use crate::{Runtime, Vault, limits};
+
+const MOST_CACHED_ANSWERS: usize = 64;
+
+/// A compiled, linked component. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Component(pub(super) Arc<Loaded>);
+
+pub(super) struct Loaded {
+    digest: Digest,
+    code: Code,
+    description: Arc<Description>,
+    imports: Vec<String>,
+    schema: OnceLock<Result<Option<Schema>, Failure>>,
+    /// What `describe` said of each configuration, by its digest.
+    answers: Mutex<HashMap<Digest, Arc<Description>>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Code {
+    instance: InstancePre<Guest>,
+    stage: stage::GuestIndices,
+    pub(crate) demand: Demand,
+}
+
+impl Code {
+    pub(crate) async fn stage(&self, store: &mut Store<Guest>) -> wasmtime::Result<stage::Guest> {
+        let instance = self.instance.instantiate_async(&mut *store).await?;
+        self.stage.load(store, &instance)
+    }
+
+    /// Calls `describe` in a sandbox of its own, with no grants and a short deadline.
+    async fn describe(
+        &self,
+        runtime: &Runtime,
+        label: &str,
+        config: Option<String>,
+    ) -> Result<Description, Failure> {
+        let limits = Activity {
+            timeout: Some(Span(limits::DESCRIBE_TIME)),
+            memory: Some(limits::DESCRIBE_MEMORY),
+            ..Activity::default()
+        };
+        let setting =
+            Setting { key: String::new(), attempt: 1, vault: Vault::default(), logger: Arc::new(drop) };
+        let scope =
+            Scope::new(Arc::new(Allowance::of(label, &limits, Default::default())), Arc::new(setting));
+        let (code, shared) = (self.clone(), runtime.0.clone());
+        let admission = shared.sandbox.budget.admit(self.demand).await;
+        let work = async move {
+            let _admission = admission;
+            let mut store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
+            let call =
+                async { code.stage(&mut store).await?.call_describe(&mut store, config.as_deref()).await };
+            match shared.sandbox.supervise(&scope, |_| None, call).await {
+                Ok(answer) => answer.map_err(|refusal| scope.failure(ErrorKind::User, refusal))?.try_into(),
+                Err(halt) => {
+                    let mut failure = halt.into_failure();
+                    failure.message =
+                        format!("`{}` failed to describe itself: {}", scope.allowance.name, failure.message);
+                    Err(failure)
+                }
+            }
+        };
+        runtime.0.executor.start(work).await.map_err(|failure| Vault::default().clean(failure))
+    }
+}
+
+impl Component {
+    pub(super) async fn link(
+        runtime: &Runtime,
+        wasm: &Wasm,
+        compiled: wasmtime::component::Component,
+    ) -> Result<Self, Failure> {
+        let sandbox = &runtime.0.sandbox;
+        let (instance, stage) = sandbox
+            .linker
+            .instantiate_pre(&compiled)
+            .and_then(|instance| stage::GuestIndices::new(&instance).map(|stage| (instance, stage)))
+            .map_err(|error| {
+                Vault::default().clean(identify::explain(wasm, &compiled, &sandbox.linker, &error))
+            })?;
+        let demand = compiled.resources_required().map_or_else(Demand::default, |needs| Demand {
+            instances: needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_INSTANCE)).max(1),
+            memory: (needs.max_initial_memory_size.unwrap_or(0) as usize) << 16,
+        });
+        sandbox.budget.check(demand)?;
+        let code = Code { instance, stage, demand };
+        let description = Arc::new(code.describe(runtime, wasm.label(), None).await?);
+        let imports =
+            compiled.component_type().imports(&sandbox.engine).map(|(name, _)| name.to_owned()).collect();
+        let (schema, answers) = Default::default();
+        Ok(Self(Arc::new(Loaded { digest: wasm.digest(), code, description, imports, schema, answers })))
+    }
+
+    /// The digest of its `.wasm` file.
+    pub fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    /// What it says about itself when it is given no configuration.
+    pub fn description(&self) -> &Description {
+        &self.0.description
+    }
+
+    /// The interfaces that it imports.
+    pub fn imports(&self) -> &[String] {
+        &self.0.imports
+    }
+
+    pub(crate) fn code(&self) -> &Code {
+        &self.0.code
+    }
+
+    pub(crate) fn schema(&self) -> Result<Option<&Schema>, Failure> {
+        let schema = self
+            .0
+            .schema
+            .get_or_init(|| self.description().config_schema.clone().map(Schema::new).transpose());
+        schema.as_ref().map(Option::as_ref).map_err(Failure::clone)
+    }
+
+    /// What it says about itself when it is given `config`, or no configuration.
+    pub(crate) async fn describe(
+        &self,
+        runtime: &Runtime,
+        config: Option<&str>,
+    ) -> Result<Arc<Description>, Failure> {
+        let Some(config) = config else { return Ok(self.0.description.clone()) };
+        let key = Digest::of(config.as_bytes());
+        if let Some(answer) = self.0.answers.lock().get(&key) {
+            return Ok(answer.clone());
+        }
+        let answer =
+            Arc::new(self.0.code.describe(runtime, &self.description().name, Some(config.to_owned())).await?);
+        let mut answers = self.0.answers.lock();
+        if answers.len() >= MOST_CACHED_ANSWERS {
+            answers.clear();
+        }
+        answers.insert(key, answer.clone());
+        Ok(answer)
+    }
+}

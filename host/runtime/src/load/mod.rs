@@ -1,0 +1,16 @@
+//! From the bytes of a `.wasm` file to a component that is compiled, linked and described.
+
+mod cache;
+mod compiler;
+mod component;
+mod description;
+mod identify;
+mod loader;
+mod wasm;
+
+pub(crate) use cache::Cache;
+pub(crate) use compiler::Compiler;
+pub use component::Component;
+pub use description::{Arity, Content, Description, Needs, Port};
+pub(crate) use loader::Loader;
+pub use wasm::{Digest, Wasm};

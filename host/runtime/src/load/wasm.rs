@@ -1,0 +1,110 @@
+//! The bytes of a component, and their digest.
+
+use std::fmt;
+use std::io::Read;
+use std::path::Path;
+use std::str::FromStr;
+
+use bytes::Bytes;
+use sha2::{Digest as _, Sha256};
+use sluicegate_workflow::Failure;
+
+use crate::limits;
+
+/// A SHA-256 digest, written `sha256:` and 64 hexadecimal digits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Digest([u8; 32]);
+
+impl Digest {
+    /// The digest of `bytes`.
+    pub fn of(bytes: &[u8]) -> Self {
+        Self(Sha256::digest(bytes).into())
+    }
+
+    /// The digits alone.
+    pub fn hex(&self) -> String {
+        hex::encode(self.0)
+    }
+}
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "sha256:{}", self.hex())
+    }
+}
+
+impl fmt::Debug for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl FromStr for Digest {
+    type Err = Failure;
+
+    fn from_str(text: &str) -> Result<Self, Failure> {
+        let digits = text.strip_prefix("sha256:").and_then(|digits| hex::FromHex::from_hex(digits).ok());
+        digits.map(Self).ok_or_else(|| {
+            Failure::user("invalid-digest", format!("`{text}` is not `sha256:` and 64 hexadecimal digits"))
+        })
+    }
+}
+
+/// A `.wasm` file in memory. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Wasm {
+    label: String,
+    digest: Digest,
+    bytes: Bytes,
+}
+
+impl Wasm {
+    /// Takes a component's bytes. `label` is what errors call it.
+    pub fn new(label: impl Into<String>, bytes: impl Into<Bytes>) -> Result<Self, Failure> {
+        let (label, bytes) = (label.into(), bytes.into());
+        if bytes.len() > limits::COMPONENT.bytes() {
+            return Err(Failure::user(
+                "component-too-large",
+                format!("`{label}` is larger than {}", limits::COMPONENT),
+            ));
+        }
+        Ok(Self { label, digest: Digest::of(&bytes), bytes })
+    }
+
+    /// Reads the file at `path`, which is relative to `folder`.
+    pub fn read(folder: &Path, path: &str) -> Result<Self, Failure> {
+        let read = |file: std::fs::File| {
+            let most = limits::COMPONENT.0 + 1;
+            let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize);
+            file.take(most).read_to_end(&mut bytes).map(|_| bytes)
+        };
+        let bytes = std::fs::File::open(folder.join(path)).and_then(read).map_err(|error| {
+            Failure::user("unknown-activity", format!("cannot read `{path}`")).because(&error)
+        })?;
+        Self::new(path, bytes)
+    }
+
+    /// The standard activities, which ship inside this library.
+    pub fn standard() -> impl Iterator<Item = Self> {
+        sluicegate_standard::ALL.iter().map(|standard| Self {
+            label: standard.name.to_owned(),
+            digest: Digest(standard.sha256),
+            bytes: Bytes::from_static(standard.wasm),
+        })
+    }
+
+    /// What errors call it.
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// The digest of its bytes.
+    pub fn digest(&self) -> Digest {
+        self.digest
+    }
+
+    /// Its bytes.
+    pub fn bytes(&self) -> &Bytes {
+        &self.bytes
+    }
+}

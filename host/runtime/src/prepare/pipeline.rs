@@ -1,0 +1,168 @@
+//! A pipeline that has passed every check, and can be run any number of times.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use sluicegate_workflow::template::Misfit;
+use sluicegate_workflow::{Activity, Failure, Span, Step, Variables};
+
+use super::wiring::{Member, wire};
+use super::{Config, Program, VariableLookup, Wiring};
+use crate::budget::Demand;
+use crate::sandbox::Allowance;
+use crate::{Component, Description, Run, Runtime, limits};
+
+/// A pipeline that is loaded and checked. Run it as often as you like, from any number of tasks:
+/// each run gets fresh sandboxes. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Pipeline {
+    pub(crate) prepared: Arc<Prepared>,
+    /// What to prepare it from again, where it uses `${run.id}` or `${run.date}`.
+    pub(crate) template: Option<Arc<(Program, Variables)>>,
+}
+
+pub(crate) struct Prepared {
+    pub(crate) runtime: Runtime,
+    pub(crate) stages: Vec<Stage>,
+    pub(crate) wiring: Wiring,
+    pub(crate) demand: Demand,
+    pub(crate) timeout: Option<Duration>,
+    unmet_needs: Vec<Failure>,
+}
+
+/// One activity of a pipeline.
+pub(crate) struct Stage {
+    pub(crate) component: Component,
+    pub(crate) config: Config,
+    pub(crate) allowance: Arc<Allowance>,
+}
+
+impl Pipeline {
+    /// Begins to set up a run, which starts when it is awaited.
+    pub fn run(&self) -> Run<'_> {
+        Run::new(self)
+    }
+
+    /// Runs it on input that is in memory, and returns its output.
+    pub async fn call(&self, input: impl AsRef<[u8]>) -> Result<Vec<u8>, Failure> {
+        let mut output = Vec::new();
+        self.run().input(input.as_ref()).output(&mut output).await.into_result().map(|_| output)
+    }
+
+    /// Whether an activity reads the run's input.
+    pub fn reads_input(&self) -> bool {
+        self.prepared.wiring.input.is_some()
+    }
+
+    /// The key in the report's `outputs` of the run's output, if it has one.
+    pub fn output_name(&self) -> Option<String> {
+        let layout = &self.prepared.wiring.layout;
+        self.prepared.wiring.output.map(|pipe| layout.output_name(pipe))
+    }
+
+    /// Whether every variable that it uses was known when it was prepared.
+    pub fn is_complete(&self) -> bool {
+        !self.prepared.wiring.pending && !self.prepared.stages.iter().any(|stage| stage.config.pending)
+    }
+
+    /// Where an activity says that it needs more than it is granted. It may still succeed.
+    pub fn unmet_needs(&self) -> &[Failure] {
+        &self.prepared.unmet_needs
+    }
+
+    /// The secrets that stand in its configurations, and so must have values.
+    pub fn required_secrets(&self) -> impl Iterator<Item = &String> {
+        self.prepared.stages.iter().flat_map(|stage| stage.config.secrets())
+    }
+}
+
+impl Prepared {
+    pub(super) async fn new(
+        program: &Program,
+        step: &Step,
+        variables: &VariableLookup<'_>,
+    ) -> Result<Self, Misfit> {
+        let (activities, place) = (step.pipeline.as_deref().unwrap_or_default(), step.at.child("pipeline"));
+        let (mut stages, mut descriptions, mut unmet_needs) = (Vec::<Stage>::new(), Vec::new(), Vec::new());
+        for (index, activity) in activities.iter().enumerate() {
+            let at = place.child(index);
+            let unloaded = || (at.clone(), Failure::user("disabled-step", "this step is disabled"));
+            let component = program.components.get(&activity.component).ok_or_else(unloaded)?.clone();
+            let name = activity.name.as_ref().unwrap_or(&component.description().name).clone();
+            if name == sluicegate_workflow::RUN_INPUT
+                || stages.iter().any(|stage| stage.allowance.name == name)
+            {
+                let failure =
+                    Failure::user("duplicate-name", format!("the name `{name}` is taken in this pipeline"));
+                return Err((at.child("name"), failure.hint("give this activity a `name` of its own")));
+            }
+            let in_with =
+                |inner: &str, failure: Failure| (at.child("with").join(inner), failure.in_activity(&name));
+            let config = Config::new(activity.with.as_ref(), &component, variables)
+                .map_err(|(inner, failure)| in_with(inner.as_str(), failure))?;
+            let description = config
+                .describe(&program.runtime, &component)
+                .await
+                .map_err(|failure| in_with("", failure))?;
+
+            let mut allowance = Allowance::of(&name, activity, program.workflow.source().folder.clone());
+            let unmet = unmet_need(activity, &description).filter(|_| !config.pending);
+            allowance.advice = advice(activity, &component, unmet.as_ref());
+            unmet_needs.extend(
+                unmet.map(|failure| program.workflow.locate(&at.child("allow"), failure.in_activity(&name))),
+            );
+            descriptions.push(description);
+            stages.push(Stage { component, config, allowance: Arc::new(allowance) });
+        }
+
+        let members: Vec<Member<'_>> = (0..stages.len())
+            .map(|index| Member {
+                name: &stages[index].allowance.name,
+                activity: &activities[index],
+                description: &descriptions[index],
+                at: place.child(index),
+            })
+            .collect();
+        let wiring = wire(step, &members, variables)?;
+        let demands = || stages.iter().map(|stage| stage.component.code().demand);
+        let demand = Demand {
+            instances: demands().map(|demand| demand.instances).sum(),
+            memory: demands().map(|demand| demand.memory).sum::<usize>()
+                + wiring.layout.pipes.len() * limits::PIPE,
+        };
+        program.runtime.0.sandbox.budget.check(demand).map_err(|failure| (place, failure))?;
+        Ok(Self {
+            runtime: program.runtime.clone(),
+            stages,
+            wiring,
+            demand,
+            timeout: Span::limit(step.timeout),
+            unmet_needs,
+        })
+    }
+}
+
+/// What an activity asks for and is not given.
+pub(crate) fn unmet_need(activity: &Activity, description: &Description) -> Option<Failure> {
+    let grants = Some(activity.allow.lacking(&description.needs.grants)).filter(|grants| !grants.is_empty());
+    let memory =
+        description.needs.memory.filter(|needed| *needed > activity.memory.unwrap_or(limits::MEMORY));
+    let keys: Vec<String> = grants
+        .map(|grants| format!("`{grants}`"))
+        .into_iter()
+        .chain(memory.map(|size| format!("`memory: {size}`")))
+        .collect();
+    (!keys.is_empty()).then(|| Failure::user("unmet-need", format!("it needs {}", keys.join(" and "))))
+}
+
+/// What to tell the user when the activity fails. A guest's own C library refuses a path that is
+/// in no granted folder, so the host never sees that denial and can only list what was granted.
+pub(crate) fn advice(activity: &Activity, component: &Component, unmet: Option<&Failure>) -> Vec<String> {
+    let imports = |prefix: &str| component.imports().iter().any(|name| name.starts_with(prefix));
+    match unmet {
+        Some(unmet) => vec![unmet.message.clone()],
+        None if !imports("wasi:filesystem/") && !imports("wasi:sockets/") => Vec::new(),
+        None if activity.allow.is_empty() => vec!["it was granted no folders, origins or secrets".to_owned()],
+        None => vec![format!("it was granted only `{}`", activity.allow)],
+    }
+}

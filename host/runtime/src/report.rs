@@ -1,0 +1,177 @@
+//! The report of a run: one shape for the library, `--report`, the HTTP API and Temporal.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use sluicegate_plan::StepStatus;
+use sluicegate_workflow::Failure;
+
+/// What happened in a run, or has happened so far.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+#[must_use = "a run may have failed"]
+pub struct Report {
+    /// Unique to the run.
+    pub id: String,
+    /// How it ended.
+    pub status: RunStatus,
+    /// The root cause, if it failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// How long it took.
+    pub elapsed_ms: f64,
+    /// The activities of a pipeline, in the order of the file.
+    pub activities: IndexMap<String, ActivityReport>,
+    /// The outputs that nothing read, by `ACTIVITY.PORT`.
+    pub outputs: IndexMap<String, Blocks>,
+    /// The steps of a plan, in the order of the file.
+    pub steps: IndexMap<String, StepReport>,
+}
+
+impl Report {
+    /// The report of a run that has done nothing yet.
+    pub fn new(id: String) -> Self {
+        Self { id, ..Self::default() }
+    }
+
+    /// The report of a run that was refused before it began.
+    pub fn refused(id: String, failure: Failure) -> Self {
+        Self { status: RunStatus::Failed, error: Some(failure), ..Self::new(id) }
+    }
+
+    /// The report of a run that was stopped before it began.
+    pub fn stopped(id: String) -> Self {
+        Self { status: RunStatus::Stopped, ..Self::new(id) }
+    }
+
+    /// The report if the run is done, and otherwise why it is not.
+    pub fn into_result(self) -> Result<Self, Failure> {
+        match self.status {
+            RunStatus::Done => Ok(self),
+            _ => Err(self.error.unwrap_or_else(|| Failure::temporary("stopped", "the run did not finish"))),
+        }
+    }
+}
+
+/// A new identifier for a run. Later ones sort later.
+pub fn new_run_id() -> String {
+    uuid::Uuid::now_v7().to_string()
+}
+
+/// The state of a run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunStatus {
+    /// It is waiting or under way.
+    #[default]
+    Running,
+    /// It succeeded.
+    Done,
+    /// It failed.
+    Failed,
+    /// It was told to stop.
+    Stopped,
+    /// The process that ran it died.
+    Interrupted,
+}
+
+/// The state of an activity.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ActivityStatus {
+    /// It has not ended. Only the report of a run that is under way shows this.
+    #[default]
+    Running,
+    /// It succeeded.
+    Done,
+    /// It failed by itself.
+    Failed,
+    /// It merely stopped, because of something else.
+    Terminated,
+}
+
+/// What one activity did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ActivityReport {
+    /// How it ended.
+    pub status: ActivityStatus,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// What terminated it: an activity's name, or `stop`, `timeout`, `stall`, `input` or `output`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<String>,
+    /// Blocks read.
+    pub blocks_in: u64,
+    /// Bytes read.
+    pub bytes_in: u64,
+    /// Blocks written.
+    pub blocks_out: u64,
+    /// Bytes written.
+    pub bytes_out: u64,
+    /// Time spent on a processor.
+    pub running_ms: f64,
+    /// Time spent waiting for pipes, timers, files, the network or a processor.
+    pub waiting_ms: f64,
+    /// The size of all its memories and tables, which never shrink.
+    pub peak_memory_bytes: u64,
+    /// What it last said of how far it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<Progress>,
+}
+
+/// How far an activity is, in a unit of its own.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Progress {
+    /// How much is done.
+    pub done: u64,
+    /// How much there is, where it knows.
+    pub total: Option<u64>,
+}
+
+/// What one step of a plan did.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct StepReport {
+    /// How far it has got.
+    pub status: StepStatus,
+    /// The step that it is in or, for an exception step, the one that failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<String>,
+    /// How often it has been started, across retries and restarts.
+    pub attempts: u32,
+    /// Why it failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Failure>,
+    /// Why its exception step failed too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exception_error: Option<Failure>,
+    /// How long its last attempt took, if it is a pipeline.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub elapsed_ms: Option<f64>,
+    /// The activities of its last attempt.
+    pub activities: IndexMap<String, ActivityReport>,
+    /// The outputs of its last attempt.
+    pub outputs: IndexMap<String, Blocks>,
+}
+
+/// The blocks of an output, as a JSON array: text as strings, JSON as values, bytes as base64,
+/// and a list as an array. It is kept as text, so that no number loses a digit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Blocks(pub(crate) Box<RawValue>);
+
+impl Blocks {
+    /// The array's text.
+    pub fn as_json(&self) -> &str {
+        self.0.get()
+    }
+
+    /// Parses each element of the array.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<Vec<T>> {
+        serde_json::from_str(self.as_json())
+    }
+}

@@ -1,0 +1,84 @@
+//! Stopping a run from outside, and looking at it while it is under way.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use crate::pipes::Hub;
+use crate::sandbox::Scope;
+use crate::{Report, RunStatus};
+
+/// A handle on one run. Cloning it is cheap.
+#[derive(Clone, Default)]
+pub struct Control(Arc<Shared>);
+
+#[derive(Default)]
+struct Shared {
+    stopping: CancellationToken,
+    cause: OnceLock<String>,
+    live: OnceLock<Arc<Live>>,
+}
+
+/// A run whose activities have been admitted.
+pub(super) struct Live {
+    pub(super) id: String,
+    pub(super) began: Instant,
+    pub(super) hub: Arc<Hub>,
+    pub(super) scopes: Vec<Arc<Scope>>,
+}
+
+impl Control {
+    /// A handle to give to [`Run::control`](crate::Run::control).
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Terminates the run's activities. It then ends as `stopped`, unless it had already failed.
+    pub fn stop(&self) {
+        self.stop_because("stop");
+    }
+
+    /// As [`stop`](Self::stop), with another word for each activity's `caused_by`.
+    pub fn stop_because(&self, cause: &str) {
+        self.0.cause.get_or_init(|| cause.to_owned());
+        self.0.stopping.cancel();
+    }
+
+    /// The report so far, without outputs, once the run has begun.
+    pub fn report(&self) -> Option<Report> {
+        let mut report = self.0.live.get()?.report();
+        report.status = RunStatus::Running;
+        Some(report)
+    }
+
+    pub(super) fn watch(&self, live: &Arc<Live>) {
+        self.0.live.get_or_init(|| live.clone());
+    }
+
+    /// Waits until the run is told to stop, and gives the cause.
+    pub(super) async fn stopped(control: Option<&Self>) -> &str {
+        let Some(control) = control else { return std::future::pending().await };
+        control.0.stopping.cancelled().await;
+        control.0.cause.get().map_or("stop", String::as_str)
+    }
+}
+
+impl Live {
+    pub(super) fn report(&self) -> Report {
+        let mut report = Report::new(self.id.clone());
+        let (activities, termination) = self.hub.outcome();
+        for (mut activity, scope) in activities.into_iter().zip(&self.scopes) {
+            scope.measure(&mut activity);
+            activity.error = activity.error.map(|error| scope.setting.vault.clean(error));
+            report.activities.insert(scope.allowance.name.clone(), activity);
+        }
+        (report.status, report.error) = match termination {
+            None => (RunStatus::Done, None),
+            Some(None) => (RunStatus::Stopped, None),
+            Some(Some(failure)) => (RunStatus::Failed, Some(self.scopes[0].setting.vault.clean(failure))),
+        };
+        report.elapsed_ms = self.began.elapsed().as_micros() as f64 / 1000.0;
+        report
+    }
+}

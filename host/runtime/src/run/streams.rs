@@ -1,0 +1,59 @@
+//! The run's input and output.
+
+use std::io;
+use std::sync::Arc;
+
+use sluicegate_workflow::Failure;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+
+use super::{Input, Output};
+use crate::pipes::{Hub, Outlet, OutputId, PipeId};
+
+const CHUNK: usize = 64 << 10;
+
+/// Feeds the run's input to its readers, until it ends or they have all closed.
+pub(super) async fn pump(hub: &Arc<Hub>, output: OutputId, mut input: Input<'_>) {
+    let mut outlet = Outlet::new(hub, output);
+    loop {
+        let bytes = match input.fill_buf().await {
+            Ok(bytes) => &bytes[..bytes.len().min(CHUNK)],
+            Err(error) => {
+                // The reader may know whose fault it is, as with a body that is too large.
+                let known = crate::net::cause::<Failure>(&error).cloned();
+                let unknown =
+                    || Failure::processing("input-failed", "cannot read the run's input").because(&error);
+                return hub.terminate("input", Some(known.unwrap_or_else(unknown)));
+            }
+        };
+        if bytes.is_empty() {
+            return drop(outlet.finish());
+        }
+        if outlet.write_bytes(bytes).await.is_err() {
+            return;
+        }
+        let count = bytes.len();
+        input.consume(count);
+    }
+}
+
+/// Writes the run's output, with all that was written before a failure.
+pub(super) async fn drain(hub: &Hub, pipe: PipeId, mut output: Output<'_>) {
+    let copy = async {
+        loop {
+            if !hub.is_readable(pipe) {
+                output.flush().await?;
+            }
+            let Ok(Some(batch)) = hub.drain(pipe).await else { return output.flush().await };
+            output.write_all(&batch.data).await?;
+        }
+    };
+    match copy.await {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            hub.terminate(
+                "output",
+                Some(Failure::processing("output-failed", "cannot write the run's output").because(&error)),
+            );
+        }
+        _ => hub.close(pipe),
+    }
+}

@@ -1,0 +1,205 @@
+//! The runtime and its settings.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustls::pki_types::CertificateDer;
+use sluicegate_workflow::{Activity, Failure, Size, Variables, Workflow, did_you_mean};
+
+use crate::budget::{self, Budget};
+use crate::executor::Executor;
+use crate::load::{Cache, Compiler, Loader};
+use crate::sandbox::Sandbox;
+use crate::{Component, LogLine, Logger, Network, Pipeline, Resolver, Secrets, Wasm, limits, log, net};
+
+/// Loads and runs pipelines. Make one for the process; cloning it is cheap.
+///
+/// Its methods need a tokio runtime with timers and I/O, of any flavour. Guests run on threads of
+/// their own, so they use every core and never hold up the caller's tasks for long.
+#[derive(Clone)]
+pub struct Runtime(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) sandbox: Sandbox,
+    pub(crate) executor: Executor,
+    pub(crate) secrets: Arc<dyn Secrets>,
+    pub(crate) logger: Logger,
+    loader: Loader,
+}
+
+impl Runtime {
+    /// A runtime with the default settings.
+    pub fn new() -> Result<Self, Failure> {
+        Self::builder().build()
+    }
+
+    /// The default settings, to be changed.
+    pub fn builder() -> Builder {
+        let usual = || {
+            directories::ProjectDirs::from("", "", "sluicegate").map(|folders| folders.cache_dir().to_owned())
+        };
+        Builder {
+            instances: limits::INSTANCES,
+            memory: None,
+            cache: std::env::var_os("SLUICEGATE_CACHE_DIR")
+                .filter(|folder| !folder.is_empty())
+                .map(PathBuf::from)
+                .or_else(usual),
+            cache_limit: limits::CACHE,
+            compiler: Compiler { program: None, time: limits::COMPILE_TIME, memory: limits::COMPILE_MEMORY },
+            on_compile: Arc::new(|_| ()),
+            secrets: Arc::new(|_: &str| None),
+            logger: Arc::new(log::to_tracing),
+            resolver: net::system_resolver(),
+            roots: Vec::new(),
+        }
+    }
+
+    /// Loads a workflow file that is a pipeline, or a `.wasm` file as a pipeline of one activity.
+    pub async fn load(&self, path: impl AsRef<Path>) -> Result<Pipeline, Failure> {
+        let path = path.as_ref();
+        let workflow = if path.extension().is_some_and(|extension| extension == "wasm") {
+            Workflow::of([Activity { component: path.display().to_string(), ..Activity::default() }])
+        } else {
+            Workflow::read(path)
+        };
+        self.pipeline(workflow?, &Variables::new()).await
+    }
+
+    /// Loads a workflow that is a pipeline, with `variables` in place of its defaults.
+    pub async fn pipeline(&self, workflow: Workflow, variables: &Variables) -> Result<Pipeline, Failure> {
+        let files = self.fetch_all(&workflow).await?;
+        self.program(workflow, &files).await?.pipeline(variables).await
+    }
+
+    /// Reads what a `use` names: a standard activity, or a file relative to `folder`.
+    pub async fn fetch(&self, reference: &str, folder: &Path) -> Result<Wasm, Failure> {
+        if reference.contains('/') || reference.ends_with(".wasm") {
+            return Wasm::read(folder, reference);
+        }
+        Wasm::standard().find(|standard| standard.label() == reference).ok_or_else(|| {
+            Failure::user("unknown-activity", format!("there is no standard activity `{reference}`"))
+                .hint(did_you_mean(reference, sluicegate_standard::ALL.iter().map(|standard| standard.name)))
+        })
+    }
+
+    /// Compiles a component, unless that has been done before, and checks it against the contract.
+    pub async fn component(&self, wasm: &Wasm) -> Result<Component, Failure> {
+        self.0.loader.load(self, wasm).await
+    }
+
+    /// The way out of the process, which enforces `allow.net`.
+    pub fn network(&self) -> &Network {
+        &self.0.sandbox.network
+    }
+
+    /// Where secrets come from, unless a run says otherwise.
+    pub fn secrets(&self) -> &Arc<dyn Secrets> {
+        &self.0.secrets
+    }
+}
+
+/// The start or the end of a compile, with the component's label.
+#[derive(Clone, Copy, Debug)]
+pub enum Compiling<'a> {
+    /// It was not in the cache.
+    Began(&'a str),
+    /// It compiled, or failed to.
+    Ended(&'a str),
+}
+
+/// The settings of a [`Runtime`].
+#[must_use]
+pub struct Builder {
+    instances: u32,
+    memory: Option<Size>,
+    cache: Option<PathBuf>,
+    cache_limit: Size,
+    compiler: Compiler,
+    on_compile: Arc<dyn Fn(Compiling<'_>) + Send + Sync>,
+    secrets: Arc<dyn Secrets>,
+    logger: Logger,
+    resolver: Resolver,
+    roots: Vec<CertificateDer<'static>>,
+}
+
+impl Builder {
+    /// How many activities may exist at once. More wait their turn. The default is 6,000.
+    pub fn instances(self, instances: u32) -> Self {
+        Self { instances: instances.max(1), ..self }
+    }
+
+    /// The memory that all guests and pipes share. The default is three quarters of the machine's.
+    pub fn memory(self, memory: Size) -> Self {
+        Self { memory: Some(memory), ..self }
+    }
+
+    /// Where compiled code is kept, if anywhere. The default is `SLUICEGATE_CACHE_DIR`, or else
+    /// the platform's usual folder.
+    pub fn cache(self, folder: Option<PathBuf>) -> Self {
+        Self { cache: folder, ..self }
+    }
+
+    /// How much compiled code is kept. The default is 2 GiB.
+    pub fn cache_limit(self, cache_limit: Size) -> Self {
+        Self { cache_limit, ..self }
+    }
+
+    /// The most that one compile may take. The defaults are 3 minutes and 4 GiB.
+    pub fn compile_limits(self, time: Duration, memory: Size) -> Self {
+        Self { compiler: Compiler { time, memory, ..self.compiler }, ..self }
+    }
+
+    /// The program to compile in, which is the current executable by default. Where this library is
+    /// loaded into another program, name a `sluicegate` binary of the same version.
+    pub fn compiler(self, program: impl Into<PathBuf>) -> Self {
+        Self { compiler: Compiler { program: Some(program.into()), ..self.compiler }, ..self }
+    }
+
+    /// Is told of each compile, in order to show progress.
+    pub fn on_compile(self, observer: impl Fn(Compiling<'_>) + Send + Sync + 'static) -> Self {
+        Self { on_compile: Arc::new(observer), ..self }
+    }
+
+    /// Where secrets come from. By default there are none.
+    pub fn secrets(self, secrets: impl Secrets + 'static) -> Self {
+        Self { secrets: Arc::new(secrets), ..self }
+    }
+
+    /// Where guests' log lines go. By default they become `tracing` events.
+    pub fn on_log(self, logger: impl Fn(LogLine) + Send + Sync + 'static) -> Self {
+        Self { logger: Arc::new(logger), ..self }
+    }
+
+    /// Resolves host names in place of the system. Its answers are checked all the same.
+    pub fn resolver(self, resolver: Resolver) -> Self {
+        Self { resolver, ..self }
+    }
+
+    /// Trusts a certificate authority, given in DER, as well as the system's.
+    pub fn trust(mut self, certificate: Vec<u8>) -> Self {
+        self.roots.push(certificate.into());
+        self
+    }
+
+    /// Sets the runtime up.
+    pub fn build(self) -> Result<Runtime, Failure> {
+        let failed = |error: &dyn std::error::Error| {
+            Failure::processing("set-up", "cannot set up the sandbox").because(error)
+        };
+        let memory = self.memory.map_or_else(budget::default_memory, Ok).map_err(|error| failed(&error))?;
+        let budget = Budget::new(self.instances, memory);
+        let sandbox = Sandbox::new(budget, Network::new(self.resolver, self.roots))
+            .map_err(|error| failed(error.root_cause()))?;
+        let cache = self.cache.map(|folder| Cache::new(&folder, self.cache_limit, &sandbox.engine));
+        let loader = Loader::new(cache, self.compiler, self.on_compile);
+        Ok(Runtime(Arc::new(Shared {
+            sandbox,
+            executor: Executor::new(),
+            secrets: self.secrets,
+            logger: self.logger,
+            loader,
+        })))
+    }
+}

@@ -1,0 +1,132 @@
+//! The contract's `pipes` interface.
+//!
+//! It is written out, not generated, so that a batch is copied once on the way in and once on the
+//! way out: straight from the writer's memory, and straight from the queue to the reader's.
+
+use std::sync::Arc;
+
+use sluicegate_workflow::Failure;
+use wasmtime::component::{ComponentType, Lift, Linker, Resource, ResourceType, WasmList};
+use wasmtime::{AsContext, StoreContextMut};
+
+use super::Guest;
+use super::bindings::errors::Fault;
+use super::bindings::pipes::{self as contract, Reader, Writer};
+use super::bindings::stage;
+use crate::pipes::{Hub, Mark, NodeId, Outlet, PipeError, View};
+
+/// One activity's ends of its pipes. A reader's handle holds its pipe's number, and a writer's
+/// the index of its outlet.
+pub(crate) struct Ends {
+    hub: Arc<Hub>,
+    node: NodeId,
+    pub(crate) outlets: Vec<Outlet>,
+    max_batch: usize,
+}
+
+impl Ends {
+    pub(crate) fn new(hub: &Arc<Hub>, node: NodeId, max_batch: usize) -> Self {
+        let outlets = hub.layout.nodes[node].outputs.iter().map(|output| Outlet::new(hub, *output)).collect();
+        Self { hub: hub.clone(), node, outlets, max_batch }
+    }
+
+    /// The arguments of `run`.
+    pub(crate) fn handles(&self) -> (Vec<stage::Input>, Vec<stage::Output>) {
+        let (layout, node) = (&self.hub.layout, &self.hub.layout.nodes[self.node]);
+        let input = |pipe: &usize| stage::Input {
+            port: layout.pipes[*pipe].port.clone(),
+            pipe: Resource::new_own(*pipe as u32),
+        };
+        let output = |(output, index): (&usize, u32)| stage::Output {
+            port: layout.outputs[*output].port.clone(),
+            pipe: Resource::new_own(index),
+        };
+        (node.inputs.iter().map(input).collect(), node.outputs.iter().zip(0..).map(output).collect())
+    }
+}
+
+/// A batch that is still in its writer's memory.
+#[derive(ComponentType, Lift)]
+#[component(record)]
+struct Written {
+    data: WasmList<u8>,
+    ends: WasmList<u32>,
+    marks: Vec<Mark>,
+}
+
+type Store<'a> = StoreContextMut<'a, Guest>;
+
+pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
+    let mut pipes = linker.instance("sluicegate:activity/pipes@1.0.0")?;
+    // The host owns every pipe, so dropping a handle does nothing.
+    pipes.resource("reader", ResourceType::host::<Reader>(), |_, _| Ok(()))?;
+    pipes.resource("writer", ResourceType::host::<Writer>(), |_, _| Ok(()))?;
+    pipes.func_wrap_async(
+        "[method]reader.read",
+        |mut store: Store<'_>, (reader,): (Resource<Reader>,)| {
+            Box::new(async move { answer(ends(&mut store)?.hub.read(reader.rep() as usize).await) })
+        },
+    )?;
+    pipes.func_wrap("[method]reader.close", |mut store: Store<'_>, (reader,): (Resource<Reader>,)| {
+        ends(&mut store)?.hub.close(reader.rep() as usize);
+        Ok(())
+    })?;
+    pipes.func_wrap_async(
+        "[method]writer.write",
+        |store: Store<'_>, (writer, batch): (Resource<Writer>, Written)| {
+            Box::new(write(store, writer.rep() as usize, batch))
+        },
+    )?;
+    pipes.func_wrap("[method]writer.finish", |mut store: Store<'_>, (writer,): (Resource<Writer>,)| {
+        answer(ends(&mut store)?.outlets[writer.rep() as usize].finish())
+    })?;
+    pipes.func_wrap_async("select", |mut store: Store<'_>, (readers,): (Vec<Resource<Reader>>,)| {
+        Box::new(async move {
+            let (ends, pipes) =
+                (ends(&mut store)?, readers.iter().map(|reader| reader.rep() as usize).collect::<Vec<_>>());
+            answer(ends.hub.select(ends.node, &pipes).await.map(|index| index as u32))
+        })
+    })
+}
+
+async fn write(
+    mut store: Store<'_>,
+    index: usize,
+    batch: Written,
+) -> wasmtime::Result<(Result<(), contract::PipeError>,)> {
+    let mut taken = std::mem::take(&mut ends(&mut store)?.outlets);
+    let (outlet, max_batch) = (&mut taken[index], ends(&mut store)?.max_batch);
+    // The guest is suspended in this call, so its memory stays as it was checked.
+    let view = View {
+        data: batch.data.as_le_slice(store.as_context()),
+        ends: batch.ends.as_le_slice(store.as_context()),
+        marks: &batch.marks,
+    };
+    let written = async {
+        outlet.check(view, max_batch)?;
+        outlet.room().await?;
+        outlet.push(view)
+    };
+    let written = written.await;
+    ends(&mut store)?.outlets = taken;
+    answer(written)
+}
+
+fn ends<'a>(store: &'a mut Store<'_>) -> wasmtime::Result<&'a mut Ends> {
+    Ok(store
+        .data_mut()
+        .ends
+        .as_mut()
+        .ok_or_else(|| Failure::processing("pipe-misused", "it has no pipes in this call"))?)
+}
+
+fn answer<T>(result: Result<T, PipeError>) -> wasmtime::Result<(Result<T, contract::PipeError>,)> {
+    Ok((result.map_err(|error| match error {
+        PipeError::Closed => contract::PipeError::Closed,
+        PipeError::Terminated => contract::PipeError::Terminated,
+        PipeError::Io(failure) => {
+            let (code, message) = (failure.code.clone(), failure.message.clone());
+            contract::PipeError::Io(Fault { code, message, causes: Vec::new(), details: None })
+        }
+    }),))
+}

@@ -1,0 +1,121 @@
+//! What the host knows of one guest, shared by its store, its supervisor and the live report.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sluicegate_workflow::{Activity, Failure, Grants, Size, Span};
+
+use super::console::Console;
+use crate::secrets::Vault;
+use crate::{ActivityReport, Level, Logger, Progress, limits};
+
+const MOST_DENIALS: usize = 8;
+
+/// What a guest may reach and consume. It is the same for each of its runs.
+#[derive(Clone)]
+pub(crate) struct Allowance {
+    pub(crate) name: String,
+    pub(crate) grants: Grants,
+    /// What granted folders are relative to.
+    pub(crate) folder: PathBuf,
+    pub(crate) memory: Size,
+    pub(crate) timeout: Option<Duration>,
+    pub(crate) cpu: Option<Duration>,
+    pub(crate) disk: Option<Size>,
+    /// What to add to its failure when the host saw no denial that could explain it.
+    pub(crate) advice: Vec<String>,
+}
+
+impl Allowance {
+    pub(crate) fn of(name: &str, activity: &Activity, folder: PathBuf) -> Self {
+        Self {
+            name: name.to_owned(),
+            grants: activity.allow.clone(),
+            folder,
+            memory: activity.memory.unwrap_or(limits::MEMORY),
+            timeout: Span::limit(activity.timeout),
+            cpu: Span::limit(activity.cpu),
+            disk: activity.disk,
+            advice: Vec::new(),
+        }
+    }
+}
+
+/// What all guests of one run have in common.
+pub(crate) struct Setting {
+    /// With an activity's name, it makes the idempotency key.
+    pub(crate) key: String,
+    pub(crate) attempt: u32,
+    pub(crate) vault: Vault,
+    pub(crate) logger: Logger,
+}
+
+pub(crate) struct Scope {
+    pub(crate) allowance: Arc<Allowance>,
+    pub(crate) setting: Arc<Setting>,
+    pub(super) console: Mutex<Console>,
+    denials: Mutex<Vec<String>>,
+    pub(super) progress: Mutex<Option<Progress>>,
+    pub(super) memory: AtomicU64,
+    pub(super) running_ns: AtomicU64,
+    pub(super) alive_ns: AtomicU64,
+}
+
+impl Scope {
+    pub(crate) fn new(allowance: Arc<Allowance>, setting: Arc<Setting>) -> Arc<Self> {
+        let (console, denials, progress, memory, running_ns, alive_ns) = Default::default();
+        Arc::new(Self { allowance, setting, console, denials, progress, memory, running_ns, alive_ns })
+    }
+
+    pub(crate) fn idempotency_key(&self) -> String {
+        use sha2::{Digest, Sha256};
+        let digest = Sha256::new()
+            .chain_update(&self.setting.key)
+            .chain_update([0])
+            .chain_update(&self.allowance.name);
+        hex::encode(&digest.finalize()[..16])
+    }
+
+    /// Notes that the guest was refused something. It may well go on, so this is logged too.
+    pub(crate) fn deny(&self, refusal: &Failure) {
+        let advice = [&refusal.message]
+            .into_iter()
+            .chain(&refusal.hints)
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join(": ");
+        let advice = self.setting.vault.hide(advice, limits::ERROR_TEXT);
+        let mut denials = self.denials.lock();
+        if denials.len() < MOST_DENIALS && !denials.contains(&advice) {
+            self.log(Level::Warn, &advice);
+            denials.push(advice);
+        }
+    }
+
+    /// Notes a refusal that `grant` would have prevented.
+    pub(super) fn deny_for_want_of(&self, what: String, grant: &Grants) {
+        self.deny(&Failure::user("not-granted", what).hint(format!("to permit it, add `{grant}`")));
+    }
+
+    /// Adds to a failure of the guest's own what the host knows of its grants.
+    pub(crate) fn explain(&self, mut failure: Failure) -> Failure {
+        let denials = self.denials.lock();
+        failure
+            .hints
+            .extend(if denials.is_empty() { &self.allowance.advice } else { &*denials }.iter().cloned());
+        failure
+    }
+
+    /// Fills in the figures that the pipes do not know.
+    pub(crate) fn measure(&self, report: &mut ActivityReport) {
+        let (running, alive) = (self.running_ns.load(Relaxed), self.alive_ns.load(Relaxed));
+        let milliseconds = |nanoseconds: u64| (nanoseconds / 1000) as f64 / 1000.0;
+        report.running_ms = milliseconds(running);
+        report.waiting_ms = milliseconds(alive.saturating_sub(running));
+        report.peak_memory_bytes = self.memory.load(Relaxed);
+        report.progress = *self.progress.lock();
+    }
+}
