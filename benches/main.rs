@@ -1,0 +1,51 @@
+//! The benchmarks: `cargo bench`, or `cargo bench -- NAME…` for some. They print Markdown tables.
+
+mod command_line;
+mod extism;
+mod load;
+mod measure;
+mod records;
+#[path = "../tests/e2e/support/mod.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
+mod support;
+mod timeouts;
+
+const BENCHMARKS: &[(&str, fn())] = &[
+    ("records", records::throughput),
+    ("tiny", records::tiny_run),
+    ("shell", command_line::against_grep),
+    ("start", command_line::start_up),
+    ("stream", command_line::memory_while_streaming),
+    ("timeouts", timeouts::precision),
+    ("spinners", timeouts::among_spinners),
+    ("waiting", load::waiting),
+    ("soak", load::soak),
+];
+
+fn main() {
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
+    let is_known = |name: &String| BENCHMARKS.iter().any(|(known, _)| known == name);
+    assert!(
+        wanted.iter().all(is_known),
+        "choose from {:?}",
+        BENCHMARKS.iter().map(|(name, _)| name).collect::<Vec<_>>()
+    );
+    for (name, benchmark) in
+        BENCHMARKS.iter().filter(|(name, _)| wanted.is_empty() || wanted.contains(&(*name).into()))
+    {
+        if wanted.len() == 1 {
+            println!("\n### {name}\n");
+            benchmark();
+        } else {
+            // A process for each, so that none is measured on the memory that another left.
+            assert!(
+                std::process::Command::new(std::env::current_exe().unwrap())
+                    .arg(name)
+                    .status()
+                    .unwrap()
+                    .success()
+            );
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! The `sluicegate` command.
+
+mod commands;
+mod exit;
+mod report_file;
+mod setup;
+mod show;
+mod signals;
+mod stdio;
+mod target;
+
+use clap::{Parser, Subcommand};
+
+use crate::exit::Exit;
+use crate::show::Screen;
+
+/// Runs sandboxed WebAssembly activities in streaming pipelines.
+#[derive(Parser)]
+#[command(name = "sluicegate", version, after_help = exit::HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Show only warnings and failures.
+    #[arg(short, long, global = true, help_heading = "Output")]
+    quiet: bool,
+    /// Show debug logs and backtraces too.
+    #[arg(short, long, global = true, help_heading = "Output", conflicts_with = "quiet")]
+    verbose: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a workflow file, or one activity as a Unix filter.
+    Run(Box<commands::run::Args>),
+    /// Validate a workflow without running it.
+    Check(commands::check::Args),
+    /// Show a component's ports, configuration and imports.
+    Inspect(commands::inspect::Args),
+    /// List the standard activities.
+    Activities(commands::activities::Args),
+}
+
+fn main() {
+    let cli = Cli::parse();
+    let screen = Screen::new(cli.quiet, cli.verbose);
+    let exit = dispatch(cli.command, &screen).unwrap_or_else(|error| screen.error(&error));
+    std::process::exit(exit as i32);
+}
+
+fn dispatch(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
+    // Guests have threads of their own, so one is enough for timers and I/O.
+    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = tokio.block_on(async {
+        match command {
+            Command::Run(args) => commands::run::run(*args, screen).await,
+            Command::Check(args) => commands::check::run(args, screen).await,
+            Command::Inspect(args) => commands::inspect::run(args, screen).await,
+            Command::Activities(args) => commands::activities::run(args, screen).await,
+        }
+    });
+    // A read of standard input may never end, and must not be waited for.
+    tokio.shutdown_background();
+    exit
+}

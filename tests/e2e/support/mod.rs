@@ -1,0 +1,281 @@
+//! A scratch folder to run the binary in, and what came of a run.
+
+pub mod guests;
+pub mod web;
+
+use std::fs;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+use serde_json::Value;
+use sluicegate_runtime::{Builder, Pipeline, Runtime, Variables, Workflow};
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_sluicegate");
+
+/// Long enough for any test on a busy machine. It only turns a hang into a failure.
+const PATIENCE: Duration = Duration::from_secs(240);
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// All tests share one cache, so that each guest is compiled once.
+pub fn cache() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache")
+}
+
+pub fn runtime() -> Builder {
+    Runtime::builder().cache(Some(cache())).instances(128)
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let began = Instant::now();
+    while !condition() {
+        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: impl AsRef<str>, part: &str) {
+    assert!(text.as_ref().contains(part), "no {part:?} in:\n{}", text.as_ref());
+}
+
+/// A folder in which `g/NAME.wasm` is each test guest.
+pub struct Project(tempfile::TempDir);
+
+impl Project {
+    pub fn new() -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        std::os::unix::fs::symlink(guests::folder(), project.path("g")).unwrap();
+        project
+    }
+
+    /// A project whose `flow.yaml` is this.
+    pub fn with(workflow: &str) -> Self {
+        let project = Self::new();
+        project.write("flow.yaml", workflow);
+        project
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap_or_default()
+    }
+
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).into_iter().flatten();
+        let mut names: Vec<_> =
+            entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    /// A program to run in this project, with the project's own data folder.
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(self.0.path())
+            .env("SLUICEGATE_CACHE_DIR", cache())
+            .env("SLUICEGATE_DATA_DIR", self.path("state"));
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// The binary with these arguments, which are split at spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = self.program(BINARY);
+        command.args(arguments.split_whitespace());
+        command
+    }
+
+    pub fn start(&self, mut command: Command) -> Running {
+        let mut child = command.spawn().unwrap();
+        let (stdout, stderr) = (child.stdout.take().map(BufReader::new), read_all(child.stderr.take()));
+        Running { child, stdout, stderr: Some(stderr), report: self.path("report.json") }
+    }
+
+    /// Starts `flow.yaml` with its standard input left open.
+    pub fn start_flow(&self) -> Running {
+        self.start(self.command("run flow.yaml --report report.json"))
+    }
+
+    pub fn sluicegate(&self, arguments: &str) -> Outcome {
+        self.start(self.command(arguments)).feed("")
+    }
+
+    pub fn run(&self, input: impl AsRef<[u8]>) -> Outcome {
+        self.start_flow().feed(input)
+    }
+
+    /// Loads a workflow through the library, as if it were a file in this project.
+    pub async fn load(&self, runtime: &Runtime, workflow: &str) -> Pipeline {
+        self.write("loaded.yaml", workflow);
+        runtime.pipeline(Workflow::read(self.path("loaded.yaml")).unwrap(), &Variables::new()).await.unwrap()
+    }
+}
+
+/// Runs a workflow in a project of its own.
+pub fn run(workflow: &str, input: impl AsRef<[u8]>) -> Outcome {
+    Project::with(workflow).run(input)
+}
+
+fn read_all(stream: Option<impl Read + Send + 'static>) -> std::thread::JoinHandle<Vec<u8>> {
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        stream.map(|mut stream| stream.read_to_end(&mut bytes));
+        bytes
+    })
+}
+
+pub struct Running {
+    pub child: Child,
+    pub stdout: Option<BufReader<ChildStdout>>,
+    stderr: Option<std::thread::JoinHandle<Vec<u8>>>,
+    report: PathBuf,
+}
+
+impl Running {
+    pub fn send(&mut self, text: &str) {
+        self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    pub fn line(&mut self) -> String {
+        let stdout = self.stdout.as_mut().unwrap();
+        if stdout.buffer().is_empty() {
+            let mut watched = [rustix::event::PollFd::new(stdout.get_ref(), rustix::event::PollFlags::IN)];
+            assert_eq!(
+                rustix::event::poll(&mut watched, Some(&PATIENCE.try_into().unwrap())),
+                Ok(1),
+                "no line came"
+            );
+        }
+        let mut line = String::new();
+        stdout.read_line(&mut line).unwrap();
+        line.trim_end().to_owned()
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    /// Sends the whole input, and waits for the end.
+    pub fn feed(mut self, input: impl AsRef<[u8]>) -> Outcome {
+        let (stdin, input) = (self.child.stdin.take(), input.as_ref().to_vec());
+        std::thread::spawn(move || stdin.map(|mut stdin| stdin.write_all(&input)));
+        self.wait()
+    }
+
+    /// Waits for the end, with standard input still open.
+    pub fn wait(mut self) -> Outcome {
+        let stdout = read_all(self.stdout.take());
+        wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
+        let bytes = stdout.join().unwrap();
+        Outcome {
+            code: self.child.wait().unwrap().code(),
+            stdout: String::from_utf8_lossy(&bytes).into_owned(),
+            bytes,
+            stderr: String::from_utf8(self.stderr.take().unwrap().join().unwrap()).unwrap(),
+            report: serde_json::from_slice(&fs::read(&self.report).unwrap_or_default()).unwrap_or_default(),
+        }
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
+
+pub struct Outcome {
+    pub code: Option<i32>,
+    pub bytes: Vec<u8>,
+    pub stdout: String,
+    pub stderr: String,
+    pub report: Value,
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn done(self) -> Self {
+        self.exits(0)
+    }
+
+    /// Checks the report's root cause, and the exit code that goes with its kind.
+    #[track_caller]
+    pub fn fails(self, kind: &str, code: &str) -> Self {
+        let error = &self.report["error"];
+        assert_eq!(
+            (error["kind"].as_str(), error["code"].as_str()),
+            (Some(kind), Some(code)),
+            "{}",
+            self.stderr
+        );
+        assert_eq!(self.report["status"], "failed");
+        self.exits(match kind {
+            "user" => 2,
+            "processing" => 1,
+            _ => 75,
+        })
+    }
+
+    #[track_caller]
+    pub fn says(self, part: &str) -> Self {
+        assert_has(&self.stderr, part);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(self, expected: &str) -> Self {
+        assert!(self.stdout == expected, "{:.2000?} is not {expected:.2000?}\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Checks an activity's status, which is written `terminated by CAUSE` where it has a cause.
+    #[track_caller]
+    pub fn activity(self, name: &str, expected: &str) -> Self {
+        let activity = &self.report["activities"][name];
+        let cause = activity["caused_by"].as_str().map(|cause| format!(" by {cause}")).unwrap_or_default();
+        assert_eq!(
+            format!("{}{cause}", activity["status"].as_str().unwrap_or("absent")),
+            expected,
+            "{}",
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn output(self, name: &str, expected: Value) -> Self {
+        assert_eq!(self.report["outputs"][name], expected, "{}", self.stderr);
+        self
+    }
+
+    pub fn message(&self) -> &str {
+        self.report["error"]["message"].as_str().unwrap()
+    }
+}
+
+/// What the guest `count` writes.
+pub fn numbers(range: impl IntoIterator<Item = u64>) -> String {
+    range.into_iter().map(|number| format!("{number}\n")).collect()
+}
