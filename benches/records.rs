@@ -20,9 +20,12 @@ pub fn throughput() {
         "Extism ÷ ours",
         "Ours ÷ native",
     ]);
-    let works: [(&str, &str, Work); 2] =
-        [("upper", "upper_ascii", bench_work::upper), ("filter", "filter_orders", bench_work::filter)];
-    for (name, guest, work) in works {
+    let works: [(&str, &str, &str, Work); 3] = [
+        ("Upper-case", "upper", "upper_ascii", bench_work::upper),
+        ("The same, in place", "upper", "upper_in_place", bench_work::upper),
+        ("Filter JSON", "filter", "filter_orders", bench_work::filter),
+    ];
+    for (name, function, guest, work) in works {
         let pipeline = tokio.block_on(runtime.load(project.path(&format!("g/{guest}.wasm")))).unwrap();
         for (label, size) in [("20 B", 20), ("100 B", 100), ("4 KiB", 4 << 10), ("1 MiB", 1 << 20)] {
             let (input, mut expected) = (orders(size, 128 << 20), Vec::new());
@@ -36,7 +39,7 @@ pub fn throughput() {
                     work(batch, black_box(&mut output));
                 }
             });
-            let (peer, bytes) = extism::time(name, &project.write("input", &input).path("input"), 1);
+            let (peer, bytes) = extism::time(function, &project.write("input", &input).path("input"), 1);
             assert_eq!(bytes, expected.len());
             let before = processor_seconds();
             let run = || pipeline.run().input(input.as_slice()).output(tokio::io::sink()).into_future();

@@ -8,7 +8,7 @@ use std::ops::Range;
 use crate::bindings::pipes::{self, Mark, Marker};
 use crate::content::Data;
 use crate::transport::{Source, pipe_error};
-use crate::{Content, Place, Result, outbox};
+use crate::{Blame, Content, Place, Result, outbox};
 
 /// A stream of blocks to read. Dropping it does not close it.
 pub struct Input<C: Content + ?Sized> {
@@ -214,6 +214,19 @@ impl<C: Content + ?Sized> Input<C> {
 
     fn find_stop(&mut self) {
         self.stop = self.marks.front().map_or(self.ends.len(), |mark| mark.after as usize);
+    }
+}
+
+impl Batch<str> {
+    /// Changes each record where it lies, which is the fastest way to change one without changing
+    /// its length: `batch.edit(str::make_ascii_uppercase)`.
+    #[inline]
+    pub fn edit(&mut self, mut edit: impl FnMut(&mut str)) -> Result {
+        let (text, mut start) = (simdutf8::basic::from_utf8_mut(&mut self.0.data).or_user("invalid-utf8")?, 0);
+        for end in &self.0.ends {
+            edit(&mut text[std::mem::replace(&mut start, *end as usize)..*end as usize]);
+        }
+        Ok(())
     }
 }
 

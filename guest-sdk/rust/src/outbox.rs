@@ -12,8 +12,8 @@ use crate::bindings::pipes::{Batch, Mark, PipeError};
 use crate::transport::{Sink, empty_batch, pipe_error};
 use crate::{Error, Result};
 
-pub(crate) const BATCH_BYTES: usize = 64 << 10;
-const BATCH_BLOCKS: usize = 8 << 10;
+pub(crate) const BATCH_BYTES: usize = 144 << 10;
+const BATCH_BLOCKS: usize = 12 << 10;
 const BATCH_MARKS: usize = 256;
 /// A writer that takes longer than this between looks at the clock is sent its blocks at once.
 const PATIENCE: Duration = Duration::from_millis(5);

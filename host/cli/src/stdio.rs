@@ -1,23 +1,54 @@
 //! Standard input and output.
 
 use std::io::{self, IsTerminal, Write};
-use std::os::fd::AsFd;
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::FileTypeExt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
 use sluicegate_runtime::printable;
-use tokio::fs::File;
-use tokio::io::{AsyncWrite, BufReader};
+use futures_util::io::AllowStdIo;
+use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader};
+use tokio::net::unix::pipe;
+use tokio_util::compat::{FuturesAsyncReadCompatExt, FuturesAsyncWriteCompatExt};
 
 use crate::show::Screen;
 
-/// As files, because the standard library's own handles scan for lines and copy once more.
-fn as_file(stream: impl AsFd) -> io::Result<File> {
-    Ok(File::from_std(stream.as_fd().try_clone_to_owned()?.into()))
+/// What is behind a standard stream, which decides the quickest way to use it without blocking.
+enum Kind {
+    /// It never waits for another process, so it is used on this thread.
+    Regular(AllowStdIo<File>),
+    /// A pipe, and a path that opens it anew. That can be made non-blocking without affecting the
+    /// other processes that share the stream.
+    Pipe(String),
+    /// Anything else goes through a thread that may block.
+    Other,
 }
 
-pub fn input() -> io::Result<BufReader<File>> {
-    Ok(BufReader::with_capacity(256 << 10, as_file(io::stdin())?))
+fn duplicate(stream: &impl AsFd) -> io::Result<File> {
+    Ok(stream.as_fd().try_clone_to_owned()?.into())
+}
+
+fn kind(stream: &impl AsFd) -> io::Result<Kind> {
+    let file = duplicate(stream)?;
+    let kind = file.metadata()?.file_type();
+    #[cfg(target_os = "linux")]
+    if kind.is_fifo() {
+        // Fewer, larger reads and writes. Where it is refused, the pipe works as it is.
+        let _ = rustix::pipe::fcntl_setpipe_size(&file, 1 << 20);
+        return Ok(Kind::Pipe(format!("/proc/self/fd/{}", stream.as_fd().as_raw_fd())));
+    }
+    Ok(if kind.is_file() { Kind::Regular(AllowStdIo::new(file)) } else { Kind::Other })
+}
+
+pub fn input() -> io::Result<impl AsyncBufRead + Send> {
+    let quick: Option<Pin<Box<dyn AsyncRead + Send>>> = match kind(&io::stdin())? {
+        Kind::Regular(file) => Some(Box::pin(file.compat())),
+        Kind::Pipe(path) => pipe::OpenOptions::new().open_receiver(path).ok().map(|pipe| Box::pin(pipe) as _),
+        Kind::Other => None,
+    };
+    Ok(BufReader::with_capacity(128 << 10, quick.unwrap_or_else(|| Box::pin(tokio::io::stdin()))))
 }
 
 /// Where a run's output goes. On a terminal, a guest's data cannot act as escape sequences.
@@ -25,7 +56,12 @@ pub fn output(screen: &Screen) -> io::Result<Pin<Box<dyn AsyncWrite + Send>>> {
     if io::stdout().is_terminal() {
         return Ok(Box::pin(Terminal { screen: screen.clone(), partial: Vec::new() }));
     }
-    Ok(Box::pin(as_file(io::stdout())?))
+    let quick: Option<Pin<Box<dyn AsyncWrite + Send>>> = match kind(&io::stdout())? {
+        Kind::Regular(file) => Some(Box::pin(file.compat_write())),
+        Kind::Pipe(path) => pipe::OpenOptions::new().open_sender(path).ok().map(|pipe| Box::pin(pipe) as _),
+        Kind::Other => None,
+    };
+    Ok(quick.unwrap_or(Box::pin(tokio::fs::File::from_std(duplicate(&io::stdout())?))))
 }
 
 /// Prints a command's own text. A reader that has gone away is no error.

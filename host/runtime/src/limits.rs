@@ -25,7 +25,7 @@ pub(crate) const ERROR_DETAILS: usize = 64 << 10;
 pub(crate) const GRACE: Duration = Duration::from_millis(250);
 
 // Pipes.
-pub(crate) const PIPE: usize = 256 << 10;
+pub(crate) const PIPE: usize = 512 << 10;
 pub(crate) const BLOCK: Size = Size::mib(16);
 /// How much larger than its largest possible block a batch may be.
 pub(crate) const BATCH_SLACK: Size = Size::mib(16);

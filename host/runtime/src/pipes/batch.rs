@@ -3,13 +3,47 @@
 use std::mem;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use wasmtime::component::{ComponentType, Lower};
+
 use crate::limits;
-pub(crate) use crate::sandbox::bindings::pipes::{Batch, Mark, Marker};
+pub(crate) use crate::sandbox::bindings::pipes::{Mark, Marker};
 
 /// The size at which a batch is cut, so that a reader never has to take in much at once.
-const TARGET: usize = 128 << 10;
+const TARGET: usize = 192 << 10;
 /// What a batch or a marker is counted as, on top of its bytes, so that tiny ones fill a pipe too.
 const OVERHEAD: usize = 128;
+
+const MOST_SPARE: usize = 32;
+
+/// Buffers of the target size, for reuse. They are filled on one thread and dropped on another, for
+/// which the system's allocator keeps giving pages back and faulting them in again.
+static SPARE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
+
+/// The contract's `batch`, in the host's memory.
+#[derive(ComponentType, Lower)]
+#[component(record)]
+pub(crate) struct Batch {
+    pub(crate) data: Vec<u8>,
+    pub(crate) ends: Vec<u32>,
+    pub(crate) marks: Vec<Mark>,
+}
+
+impl Drop for Batch {
+    fn drop(&mut self) {
+        recycle(mem::take(&mut self.data));
+    }
+}
+
+fn recycle(mut buffer: Vec<u8>) {
+    if buffer.capacity() == TARGET {
+        buffer.clear();
+        let mut spare = SPARE.lock();
+        if spare.len() < MOST_SPARE {
+            spare.push(buffer);
+        }
+    }
+}
 
 /// A batch that may still be in a guest's memory.
 #[derive(Clone, Copy)]
@@ -38,6 +72,11 @@ impl<'a> View<'a> {
     pub(crate) fn weight(self) -> usize {
         let marks: usize = self.marks.iter().map(mark_weight).sum();
         OVERHEAD + self.data.len() + size_of_val(self.ends) + marks
+    }
+
+    /// The blocks as bytes, each followed by a line feed.
+    pub(crate) fn joined(self) -> Vec<Arc<Batch>> {
+        Segment { data: self.data, start: 0, ends: self.ends }.joined()
     }
 
     /// Each run of blocks, with the marker that follows it.
@@ -87,6 +126,13 @@ impl<'a> Segment<'a> {
         &self.data[self.start..self.ends.last().map_or(self.start, |end| *end as usize)]
     }
 
+    /// Its blocks as bytes, each followed by a line feed.
+    pub(crate) fn joined(self) -> Vec<Arc<Batch>> {
+        let mut packer = Packer::expecting(self.bytes().len() + self.ends.len());
+        packer.lines(self);
+        packer.into_batches()
+    }
+
     pub(crate) fn blocks(self) -> impl Iterator<Item = &'a [u8]> {
         let mut start = self.start;
         self.ends.iter().map(move |end| &self.data[mem::replace(&mut start, *end as usize)..*end as usize])
@@ -124,6 +170,10 @@ impl Packer {
         if self.data.len() + self.extra + bytes > TARGET {
             self.cut();
         }
+        if self.data.capacity() == 0 && bytes <= TARGET && self.expected >= TARGET / 4 {
+            self.data = SPARE.lock().pop().unwrap_or_else(|| Vec::with_capacity(TARGET));
+            self.ends.reserve(1024);
+        }
         self.data.reserve(bytes.max(self.expected.min(TARGET).saturating_sub(self.data.len())));
     }
 
@@ -158,12 +208,17 @@ impl Packer {
         self.extra += size_of_val(segment.ends);
     }
 
-    /// Adds a line and a line feed to a block of bytes, which the next marker or cut ends.
+    /// The next marker or cut ends the block that it adds to.
     #[inline]
-    pub(crate) fn line(&mut self, line: &[u8]) {
+    fn line(&mut self, line: &[u8]) {
         self.reserve(line.len() + 1);
         self.data.extend_from_slice(line);
         self.data.push(b'\n');
+    }
+
+    /// Adds the blocks of a segment as bytes, each followed by a line feed.
+    pub(crate) fn lines(&mut self, segment: Segment<'_>) {
+        segment.blocks().for_each(|block| self.line(block));
     }
 
     pub(crate) fn mark(&mut self, mark: &Mark) {
@@ -191,8 +246,9 @@ impl Packer {
         }
         self.expected = self.expected.saturating_sub(self.data.len());
         // A pipe counts bytes in use, so a batch must not hold on to many more.
-        if self.data.len() < self.data.capacity() / 2 {
-            self.data.shrink_to_fit();
+        if self.data.len() < self.data.capacity() / 4 {
+            let snug = self.data.clone();
+            recycle(mem::replace(&mut self.data, snug));
         }
         let (data, ends, marks) =
             (mem::take(&mut self.data), mem::take(&mut self.ends), mem::take(&mut self.marks));

@@ -166,7 +166,8 @@ impl Hub {
         };
         let weight = batch.view().weight();
         pipe.weight -= weight;
-        if !pipe.is_full() {
+        // Waking it for a run of batches saves switches. Where routes meet, the wait could be a stall.
+        if pipe.weight <= pipe.capacity / 2 || (self.layout.has_loop && !pipe.is_full()) {
             state.wake_writer(&self.layout, id);
         }
         state.charge.shrink(weight);

@@ -98,12 +98,10 @@ impl Intake {
     fn segment(&mut self, segment: Segment<'_>, out: &mut Packer) -> Result<(), Failure> {
         match (self.from, self.to) {
             (Content::Bytes, Content::Bytes) => out.blocks(segment),
-            (_, Content::Bytes) => segment.blocks().for_each(|block| out.line(block)),
+            (_, Content::Bytes) => out.lines(segment),
             (Content::Bytes, _) => self.split_after_bom(segment.bytes(), out)?,
             (Content::Text, Content::Json) => {
-                let mut joined = Packer::expecting(segment.bytes().len() + segment.ends.len());
-                segment.blocks().for_each(|block| joined.line(block));
-                joined.into_batches().iter().try_for_each(|batch| self.split_after_bom(&batch.data, out))?;
+segment.joined().iter().try_for_each(|batch| self.split_after_bom(&batch.data, out))?;
             }
             _ if segment.bytes().len() <= self.place.max_block => {
                 out.blocks(segment);

@@ -7,7 +7,6 @@ pub(crate) type NodeId = usize;
 pub(crate) type OutputId = usize;
 pub(crate) type PipeId = usize;
 
-#[derive(Clone)]
 pub(crate) struct Node {
     /// Its name in `caused_by`.
     pub(crate) name: String,
@@ -16,7 +15,6 @@ pub(crate) struct Node {
 }
 
 /// What one writer handle feeds.
-#[derive(Clone)]
 pub(crate) struct Output {
     pub(crate) node: NodeId,
     pub(crate) port: String,
@@ -24,7 +22,6 @@ pub(crate) struct Output {
     pub(crate) pipes: Vec<PipeId>,
 }
 
-#[derive(Clone)]
 pub(crate) struct Pipe {
     pub(crate) output: OutputId,
     pub(crate) reader: NodeId,
@@ -33,7 +30,6 @@ pub(crate) struct Pipe {
     pub(crate) max_block: usize,
 }
 
-#[derive(Clone)]
 pub(crate) struct Layout {
     /// The activities come first, in the order of the file.
     pub(crate) nodes: Vec<Node>,

@@ -12,10 +12,7 @@ use crate::{Arity, Content, Description, Port, limits};
 
 /// A pipeline's pipes, and the ends of them that the host drives.
 pub(crate) struct Wiring {
-    /// The layout in which the run's output goes into the report.
     pub(crate) layout: Arc<Layout>,
-    /// The same, with the run's output as bytes.
-    pub(crate) streaming: Arc<Layout>,
     pub(crate) max_batch: usize,
     /// The activities, each after those that it reads.
     pub(crate) order: Vec<NodeId>,
@@ -104,10 +101,7 @@ pub(super) fn wire(
             )
         });
     }
-    let mut streaming = layout.clone();
-    output.iter().for_each(|pipe| streaming.pipes[*pipe].content = Content::Bytes);
-    let (max_batch, layout, streaming) = (layout.max_batch(), Arc::new(layout), Arc::new(streaming));
-    Ok(Wiring { layout, streaming, max_batch, order, input, output, literals, unread, pending })
+Ok(Wiring { max_batch: layout.max_batch(), layout: Arc::new(layout), order, input, output, literals, unread, pending })
 }
 
 /// What each input of an activity reads, in the order of its ports.

@@ -69,7 +69,7 @@ impl Run<'_> {
             admission = shared.sandbox.budget.admit(prepared.demand) => Arc::new(admission),
         };
 
-        let layout = if self.output.is_some() { &wiring.streaming } else { &wiring.layout };
+        let layout = &wiring.layout;
         let hub = &Arc::new(Hub::new(layout.clone(), shared.sandbox.budget.memory.charge()));
         let scopes = prepared
             .stages

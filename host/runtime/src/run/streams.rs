@@ -7,9 +7,10 @@ use sluicegate_workflow::Failure;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
 use super::{Input, Output};
+use crate::Content;
 use crate::pipes::{Hub, Outlet, OutputId, PipeId};
 
-const CHUNK: usize = 64 << 10;
+const CHUNK: usize = 128 << 10;
 
 /// Feeds the run's input to its readers, until it ends or they have all closed.
 pub(super) async fn pump(hub: &Arc<Hub>, output: OutputId, mut input: Input<'_>) {
@@ -44,7 +45,11 @@ pub(super) async fn drain(hub: &Hub, pipe: PipeId, mut output: Output<'_>) {
                 output.flush().await?;
             }
             let Ok(Some(batch)) = hub.drain(pipe).await else { return output.flush().await };
-            output.write_all(&batch.data).await?;
+            // Here and not in the pipe, so that it is not the last activity's core that does it.
+            let is_bytes = hub.layout.pipes[pipe].content == Content::Bytes;
+            for bytes in if is_bytes { vec![batch] } else { batch.view().joined() } {
+                output.write_all(&bytes.data).await?;
+            }
         }
     };
     match copy.await {
