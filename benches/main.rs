@@ -1,6 +1,7 @@
 //! The benchmarks: `cargo bench`, or `cargo bench -- NAME…` for some. They print Markdown tables.
 
 mod command_line;
+mod durable;
 mod extism;
 mod load;
 mod measure;
@@ -20,6 +21,8 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("spinners", timeouts::among_spinners),
     ("waiting", load::waiting),
     ("soak", load::soak),
+    ("plans", durable::plans),
+    ("agents", durable::agents),
 ];
 
 fn main() {

@@ -34,10 +34,10 @@ pub fn execute(command: &mut Command) {
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
-/// A figure of `/proc/PROCESS/status`, such as `Threads`.
+/// A figure of `/proc/PROCESS/status`, such as `Threads`. A process that has ended has 0 of memory.
 pub fn status(process: &str, key: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{process}/status")).unwrap();
-    let line = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':')).unwrap_or("0");
     line.split_whitespace().next().unwrap().parse().unwrap()
 }
 

@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Project, assert_has, repository, run};
+use crate::support::{BINARY, Project, assert_has, run};
 
 fn config(stdout: &str) -> Value {
     serde_json::from_str::<Value>(stdout).unwrap()["config"].take()
@@ -156,13 +156,10 @@ fn a_workflow_may_be_json_or_be_saved_by_windows() {
 
 #[test]
 fn the_first_example_of_the_readme_runs() {
-    let project = Project::new();
-    let workflow = std::fs::read_to_string(repository().join("examples/shout.yaml")).unwrap();
-    project.write("examples/shout.yaml", workflow.replace("../target/guests/wasm32-wasip2/guest", "../g"));
-    let lines = std::fs::read_to_string(repository().join("examples/data/canal.txt")).unwrap();
+    let project = Project::example("shout");
     project
-        .write("examples/data/canal.txt", &lines)
-        .sluicegate("run examples/shout.yaml")
+        .sluicegate("run pipeline.yaml")
         .done()
-        .prints(&lines.to_uppercase());
+        .prints(&project.read("data/canal.txt").to_uppercase())
+        .says("Every line is through");
 }

@@ -1,6 +1,9 @@
 //! End-to-end tests: the real binary and the real library, running real components.
 
+mod agent_feeds;
+mod agents;
 mod command_line;
+mod durability;
 mod errors;
 mod files;
 mod library;
@@ -8,7 +11,9 @@ mod loading;
 mod network;
 mod notification;
 mod pipes;
+mod plans;
 mod refusals;
+mod restarts;
 mod sandbox;
 mod secrets;
 mod support;

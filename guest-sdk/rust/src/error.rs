@@ -18,6 +18,8 @@ pub enum ErrorKind {
     Processing,
     /// A retry may cure it.
     Temporary,
+    /// An agent is in the wrong state for the call. From an activity, it is a processing error.
+    IllegalState,
     /// The run is ending because of something elsewhere.
     Terminated,
     /// Nothing reads any output any more. Returned from the activity, it counts as success.
@@ -59,6 +61,11 @@ impl Error {
     /// Something failed that a retry may cure.
     pub fn temporary(code: &str, message: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Temporary, code, message)
+    }
+
+    /// An agent is in the wrong state to be started or stopped.
+    pub fn illegal_state(code: &str, message: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::IllegalState, code, message)
     }
 
     /// Says how long a retry of a temporary error should wait at least.
@@ -111,7 +118,9 @@ impl Error {
             ErrorKind::User => ActivityError::User(self.into_fault()),
             ErrorKind::Temporary => ActivityError::Temporary(self.into_temporary_fault()),
             ErrorKind::Terminated => ActivityError::Terminated,
-            ErrorKind::Processing | ErrorKind::Closed => ActivityError::Processing(self.into_fault()),
+            ErrorKind::Processing | ErrorKind::IllegalState | ErrorKind::Closed => {
+                ActivityError::Processing(self.into_fault())
+            }
         }
     }
 

@@ -23,7 +23,8 @@ pub struct Input<C: Content + ?Sized> {
     start: usize,
     /// For each open list, the innermost label at that depth.
     labels: Vec<Option<String>>,
-    line: u64,
+    /// With `next` added, the line of the last block. It wraps where a marker has reset the count.
+    base: u64,
     ended: bool,
     pub(crate) passes_markers: bool,
     content: PhantomData<C>,
@@ -62,7 +63,7 @@ impl<C: Content + ?Sized> Input<C> {
             stop: 0,
             start: 0,
             labels: Vec::new(),
-            line: 0,
+            base: 0,
             ended: false,
             passes_markers,
             content: PhantomData,
@@ -113,7 +114,10 @@ impl<C: Content + ?Sized> Input<C> {
     /// Where the block that was read last came from.
     #[inline]
     pub fn place(&self) -> Place<'_> {
-        Place { source: self.labels.last().and_then(Option::as_deref), line: self.line }
+        Place {
+            source: self.labels.last().and_then(Option::as_deref),
+            line: self.base.wrapping_add(self.next as u64),
+        }
     }
 
     /// Tells the writer that no more is wanted. Do not call it on the way to an error: the writer
@@ -150,7 +154,7 @@ impl<C: Content + ?Sized> Input<C> {
     #[inline]
     fn take_range(&mut self) -> Range<usize> {
         let range = self.start..self.ends[self.next] as usize;
-        (self.start, self.next, self.line) = (range.end, self.next + 1, self.line + 1);
+        (self.start, self.next) = (range.end, self.next + 1);
         range
     }
 
@@ -171,7 +175,7 @@ impl<C: Content + ?Sized> Input<C> {
             Marker::ListBegin => self.labels.push(mark.label.clone().or_else(|| self.labels.last()?.clone())),
             Marker::ListEnd => drop(self.labels.pop()),
         }
-        self.line = 0;
+        self.base = (self.next as u64).wrapping_neg();
         self.find_stop();
         Some(mark)
     }
@@ -208,6 +212,7 @@ impl<C: Content + ?Sized> Input<C> {
     }
 
     fn discard(&mut self) {
+        self.base = self.place().line;
         (self.data, self.ends, self.marks) = (Data::empty(), Vec::new(), VecDeque::new());
         (self.next, self.stop, self.start) = (0, 0, 0);
     }
@@ -222,7 +227,8 @@ impl Batch<str> {
     /// its length: `batch.edit(str::make_ascii_uppercase)`.
     #[inline]
     pub fn edit(&mut self, mut edit: impl FnMut(&mut str)) -> Result {
-        let (text, mut start) = (simdutf8::basic::from_utf8_mut(&mut self.0.data).or_user("invalid-utf8")?, 0);
+        let (text, mut start) =
+            (simdutf8::basic::from_utf8_mut(&mut self.0.data).or_user("invalid-utf8")?, 0);
         for end in &self.0.ends {
             edit(&mut text[std::mem::replace(&mut start, *end as usize)..*end as usize]);
         }

@@ -1,4 +1,4 @@
-//! Write Sluicegate activities in Rust.
+//! Write Sluicegate activities and [agents](Agent) in Rust.
 //!
 //! ```
 //! use sluicegate_sdk::{Input, Output, Result, activity};
@@ -20,6 +20,7 @@
 //!
 //! Blocks are batched for you, and `?` does the right thing with every pipe error.
 
+mod agent;
 mod bindings;
 mod content;
 pub mod context;
@@ -36,6 +37,7 @@ mod select;
 pub mod testing;
 mod transport;
 
+pub use agent::{Agent, Entry};
 pub use content::{Any, Content, Json, Place, Raw, Record};
 pub use describe::{Description, Needs};
 pub use error::{Blame, Error, ErrorKind, Result};
@@ -43,12 +45,18 @@ pub use input::{Batch, Input, Item, Stretch};
 pub use lists::{InStep, List, Value, in_step};
 pub use output::Output;
 pub use select::{Selectable, select};
-pub use sluicegate_sdk_macros::{activity, config};
+pub use sluicegate_sdk_macros::{activity, agent, config};
 pub use {schemars, serde, serde_json};
 
 /// What the attributes expand to. It may change in any release.
 #[doc(hidden)]
 pub mod __private {
+    pub use crate::agent::ExportedAgent;
     pub use crate::bindings::activity::{self as activity_bindings, export_activity};
+    pub use crate::bindings::agent::{self as agent_bindings, export_agent};
+
+    /// Outside the sandbox nothing is exported, and this keeps the agent from being dead code.
+    pub fn keep<T: ExportedAgent>() {}
+
     pub use crate::export::{Activity, Port, Ports, no_config, parse_config};
 }

@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+mod recorded;
 mod report_file;
 mod setup;
 mod show;
@@ -38,6 +39,19 @@ enum Command {
     Inspect(commands::inspect::Args),
     /// List the standard activities.
     Activities(commands::activities::Args),
+    /// List recorded runs, or show one.
+    Runs(commands::runs::Args),
+    /// Go on with a run that failed, was stopped or was interrupted.
+    Restart(commands::restart::Args),
+    /// Stop a recorded run.
+    Stop(commands::stop::Args),
+    /// Delete old recorded runs.
+    Prune(commands::prune::Args),
+    /// Follow a change log.
+    #[command(subcommand)]
+    Agent(commands::agent::Command),
+    /// Print the JSON Schema of the workflow file, for editors.
+    Schema(commands::schema::Args),
 }
 
 fn main() {
@@ -54,6 +68,12 @@ fn dispatch(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
         match command {
             Command::Run(args) => commands::run::run(*args, screen).await,
             Command::Check(args) => commands::check::run(args, screen).await,
+            Command::Runs(args) => commands::runs::run(&args, screen),
+            Command::Restart(args) => commands::restart::run(args, screen).await,
+            Command::Stop(args) => commands::stop::run(args, screen).await,
+            Command::Prune(args) => commands::prune::run(args, screen).await,
+            Command::Agent(command) => commands::agent::run(command, screen).await,
+            Command::Schema(args) => commands::schema::run(&args),
             Command::Inspect(args) => commands::inspect::run(args, screen).await,
             Command::Activities(args) => commands::activities::run(args, screen).await,
         }

@@ -1,6 +1,7 @@
-//! The runtime, as the command line sets it up.
+//! The runtime and the store, as the command line sets them up.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use sluicegate_engine::Store;
 use sluicegate_runtime::{Compiling, Failure, Runtime, Workflow};
 
 use crate::show::Screen;
@@ -9,11 +10,18 @@ use crate::show::Screen;
 const FEWEST_INSTANCES: usize = 32;
 const MOST_INSTANCES: usize = 6000;
 
-/// A runtime whose pool fits `workflow`, since each unused place in it slows the start.
-pub fn runtime(screen: &Screen, workflow: Option<&Workflow>) -> Result<Runtime, Failure> {
-    let pipelines =
-        workflow.into_iter().flat_map(Workflow::enabled_steps).filter_map(|step| step.pipeline.as_ref());
-    let instances = (FEWEST_INSTANCES + 2 * pipelines.map(Vec::len).sum::<usize>()).min(MOST_INSTANCES);
+pub fn store() -> Result<Store, Failure> {
+    Store::open(Store::usual_folder()?)
+}
+
+/// How many activities a workflow has.
+pub fn size(workflow: &Workflow) -> usize {
+    workflow.enabled_steps().filter_map(|step| step.pipeline.as_ref()).map(Vec::len).sum()
+}
+
+/// A runtime whose pool fits so many activities, since each unused place in it slows the start.
+pub fn runtime(screen: &Screen, activities: usize) -> Result<Runtime, Failure> {
+    let instances = activities.saturating_mul(2).saturating_add(FEWEST_INSTANCES).min(MOST_INSTANCES);
     // The usual soft limit is far below what a few busy guests may use. Failing leaves it as it is.
     let _ = setrlimit(
         Resource::Nofile,

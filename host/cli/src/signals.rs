@@ -10,11 +10,25 @@ impl Signals {
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
-    pub async fn next(&mut self) {
+    /// Waits for `work`, or gives it up at a signal.
+    pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
+            biased;
+            _ = interrupt.recv() => None,
+            _ = terminate.recv() => None,
+            result = work => Some(result),
+        }
+    }
+
+    /// Waits for `work`, and calls `stop` at each signal.
+    pub async fn stopping<T>(&mut self, work: impl Future<Output = T>, stop: impl Fn()) -> T {
+        let mut work = std::pin::pin!(work);
+        loop {
+            match self.unless_stopped(&mut work).await {
+                Some(result) => return result,
+                None => stop(),
+            }
         }
     }
 }

@@ -1,14 +1,14 @@
 //! Standard input and output.
 
-use std::io::{self, IsTerminal, Write};
 use std::fs::File;
+use std::io::{self, IsTerminal, Write};
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::fs::FileTypeExt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use sluicegate_runtime::printable;
 use futures_util::io::AllowStdIo;
+use sluicegate_runtime::printable;
 use tokio::io::{AsyncBufRead, AsyncRead, AsyncWrite, BufReader};
 use tokio::net::unix::pipe;
 use tokio_util::compat::{FuturesAsyncReadCompatExt, FuturesAsyncWriteCompatExt};
@@ -70,6 +70,11 @@ pub fn print(text: &str) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+/// Prints text that has been coloured for standard error, where standard output may not take it.
+pub fn print_styled(text: &str) -> io::Result<()> {
+    print(&if console::colors_enabled() { text.into() } else { console::strip_ansi_codes(text) })
 }
 
 pub fn print_json(value: &impl serde::Serialize) -> io::Result<()> {

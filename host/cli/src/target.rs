@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 use sluicegate_runtime::{Activity, Failure, Grants, Size, Span, Variables, Workflow};
-use sluicegate_workflow::{Destination, Step};
+use sluicegate_workflow::{Agent, Destination, Source, Step};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -95,6 +95,12 @@ impl Target {
         is_bare || name.to_lowercase().ends_with(".wasm") || name.contains("://")
     }
 
+    /// The agent that it names, if its file is an agent's.
+    pub fn agent(&self) -> Option<Result<Agent, Failure>> {
+        let source = Source::read(self.name.as_ref()).ok().filter(|_| !self.is_activity())?;
+        Agent::is_meant(&source).then(|| Agent::read(&self.name))
+    }
+
     pub fn workflow(&self) -> Result<(Workflow, Variables), Failure> {
         if self.is_activity() {
             return Ok((self.filter()?, self.variables.values()));
@@ -106,7 +112,14 @@ impl Target {
             )
             .hint("a workflow file has its own `with` and `allow`; pass values to it with `--var`"));
         }
-        let workflow = Workflow::read(&self.name)?;
+        let advise = |failure: Failure| {
+            if self.agent().is_some() {
+                failure.hint("this is an agent's file, for `sluicegate agent run`")
+            } else {
+                failure
+            }
+        };
+        let workflow = Workflow::read(&self.name).map_err(advise)?;
         Ok((self.timeout.into_iter().fold(workflow, Workflow::with_timeout), self.variables.values()))
     }
 

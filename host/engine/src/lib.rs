@@ -1,1 +1,40 @@
-//! x
+//! Recorded runs of plans, and change-log agents, on an embedded SQLite store that needs no set-up.
+//!
+//! ```no_run
+//! use sluicegate_engine::{Engine, Store};
+//! use sluicegate_runtime::{Runtime, Variables, Workflow};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), sluicegate_runtime::Failure> {
+//! let engine = Engine::new(Runtime::new()?, Store::open(Store::usual_folder()?)?);
+//! let run = engine.start(Workflow::read("nightly.yaml")?, Variables::new(), tokio::io::empty()).await?;
+//! let report = run.drive().await;
+//! # Ok(()) }
+//! ```
+
+mod agents;
+mod runs;
+mod store;
+
+pub use agents::{AgentOptions, AgentStatus, FailedEntry};
+pub use runs::{Recorded, RestartOptions, RunHandle};
+use sluicegate_runtime::Runtime;
+pub use store::{Attempt, History, RunSummary, Store, StoredLine, Try};
+
+/// A runtime and a store, together. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Engine {
+    runtime: Runtime,
+    store: Store,
+}
+
+impl Engine {
+    /// An engine that runs on `runtime` and records in `store`.
+    pub fn new(runtime: Runtime, store: Store) -> Self {
+        Self { runtime, store }
+    }
+
+    /// Its store.
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+}

@@ -15,6 +15,10 @@ use parking_lot::{Condvar, Mutex};
 pub(crate) struct Executor {
     shared: Arc<Shared>,
     started: Once,
+    /// Serves guests' timers, files and sockets. It is not the caller's, which may be busy or gone
+    /// while a guest is still cleaning up.
+    reactor: Option<tokio::runtime::Runtime>,
+    handle: tokio::runtime::Handle,
 }
 
 #[derive(Default)]
@@ -49,8 +53,18 @@ impl Queue {
 pub(crate) struct Started<T>(Option<Task<T>>, Option<T>);
 
 impl Executor {
-    pub(crate) fn new() -> Self {
-        Self { shared: Arc::default(), started: Once::new() }
+    pub(crate) fn new() -> std::io::Result<Self> {
+        let reactor = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_name("sluicegate-io")
+            .enable_all()
+            .build()?;
+        Ok(Self {
+            shared: Arc::default(),
+            started: Once::new(),
+            handle: reactor.handle().clone(),
+            reactor: Some(reactor),
+        })
     }
 
     /// Runs `work` here for one slice, and moves it to the threads only if that is not enough.
@@ -59,17 +73,15 @@ impl Executor {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Started<T> {
-        let mut work = Box::pin(work);
-        if let Poll::Ready(result) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        let (mut work, reactor) = (Box::pin(tokio::task::unconstrained(work)), self.handle.clone());
+        let mut work = poll_fn(move |cx| {
+            let _entered = reactor.enter();
+            work.as_mut().poll(cx)
+        });
+        if let Poll::Ready(result) = Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop())) {
             return Started(None, Some(result));
         }
         self.started.call_once(|| self.start_threads());
-        // Timers, files and sockets still belong to the caller's tokio runtime.
-        let tokio = tokio::runtime::Handle::current();
-        let work = poll_fn(move |cx| {
-            let _entered = tokio.enter();
-            work.as_mut().poll(cx)
-        });
         let shared = self.shared.clone();
         let schedule = move |task, info: ScheduleInfo| {
             if info.woken_while_running {
@@ -116,6 +128,7 @@ impl Drop for Executor {
     fn drop(&mut self) {
         self.shared.queue.lock().dropped = true;
         self.shared.work.notify_all();
+        self.reactor.take().into_iter().for_each(tokio::runtime::Runtime::shutdown_background);
     }
 }
 

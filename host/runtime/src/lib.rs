@@ -34,16 +34,18 @@ mod run;
 mod runtime;
 mod sandbox;
 mod secrets;
+mod service;
 
 pub use load::{Arity, Component, Content, Description, Digest, Needs, Port, Wasm};
 pub use log::{Level, LogLine, Logger, printable};
 pub use net::{Network, Resolver};
-pub use prepare::{Pipeline, Program, VariableLookup};
+pub use prepare::{Pipeline, Program, VariableLookup, today};
 pub use report::{
     ActivityReport, ActivityStatus, Blocks, Progress, Report, RunStatus, StepReport, new_run_id,
 };
-pub use run::{Control, Run};
+pub use run::{Control, Run, input_failure};
 pub use runtime::{Builder, Compiling, Runtime};
 pub use secrets::{Secrets, Vault};
+pub use service::Service;
 pub use sluicegate_plan::StepStatus;
 pub use sluicegate_workflow::{Activity, ErrorKind, Facts, Failure, Grants, Size, Span, Variables, Workflow};

@@ -1,7 +1,9 @@
 //! The report of a run: one shape for the library, `--report`, the HTTP API and Temporal.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_plan::StepStatus;
 use sluicegate_workflow::Failure;
@@ -168,6 +170,22 @@ impl Blocks {
     /// The array's text.
     pub fn as_json(&self) -> &str {
         self.0.get()
+    }
+
+    pub(crate) fn to_value(&self, is_bytes: bool) -> Value {
+        let value = |raw: &RawValue| match serde_json::from_str(raw.get()) {
+            Ok(Value::String(encoded)) if is_bytes => {
+                let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
+                String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).into()
+            }
+            // A number that would lose digits is kept as its text.
+            Ok(Value::Number(number)) if number.is_f64() && raw.get().len() > f64::DIGITS as usize => {
+                raw.get().into()
+            }
+            parsed => parsed.unwrap_or_else(|_| raw.get().into()),
+        };
+        let mut values: Vec<Value> = self.parse().unwrap_or_default().into_iter().map(value).collect();
+        if values.len() > 1 { values.into() } else { values.pop().unwrap_or_default() }
     }
 
     /// Parses each element of the array.

@@ -69,7 +69,7 @@ impl Runtime {
 
     /// Loads a workflow that is a pipeline, with `variables` in place of its defaults.
     pub async fn pipeline(&self, workflow: Workflow, variables: &Variables) -> Result<Pipeline, Failure> {
-        let files = self.fetch_all(&workflow).await?;
+        let files = self.fetch_all(&workflow, Default::default()).await?;
         self.program(workflow, &files).await?.pipeline(variables).await
     }
 
@@ -92,6 +92,11 @@ impl Runtime {
     /// The way out of the process, which enforces `allow.net`.
     pub fn network(&self) -> &Network {
         &self.0.sandbox.network
+    }
+
+    /// Where log lines go, unless a run says otherwise.
+    pub fn logger(&self) -> &Logger {
+        &self.0.logger
     }
 
     /// Where secrets come from, unless a run says otherwise.
@@ -196,7 +201,7 @@ impl Builder {
         let loader = Loader::new(cache, self.compiler, self.on_compile);
         Ok(Runtime(Arc::new(Shared {
             sandbox,
-            executor: Executor::new(),
+            executor: Executor::new().map_err(|error| failed(&error))?,
             secrets: self.secrets,
             logger: self.logger,
             loader,

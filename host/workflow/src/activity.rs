@@ -13,7 +13,7 @@ use crate::{Grants, Size, Span};
 pub const RUN_INPUT: &str = "input";
 
 /// One activity of a pipeline.
-#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "an activity, such as `use: read-file`")]
 pub struct Activity {
     /// A standard activity, or the path of a `.wasm` file.
@@ -38,6 +38,17 @@ pub struct Activity {
     pub disk: Option<Size>,
     /// The largest line or JSON value that it may be sent. Defaults to 16MiB.
     pub max_block: Option<Size>,
+}
+
+impl Activity {
+    /// Its `with`, and each list of `values`.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = Value> {
+        let feeds = self.from.iter().flat_map(Connections::feeds);
+        let literals = feeds.filter_map(|feed| {
+            if let Feed::Values(values) = feed { Some(values.clone().into()) } else { None }
+        });
+        self.with.clone().map(Value::from).into_iter().chain(literals)
+    }
 }
 
 /// The value of `from`.

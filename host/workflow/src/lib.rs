@@ -9,6 +9,7 @@
 //! ```
 
 mod activity;
+mod agent;
 mod check;
 mod failure;
 mod grants;
@@ -20,6 +21,7 @@ mod units;
 mod workflow;
 
 pub use activity::{Activity, Connections, Feed, RUN_INPUT};
+pub use agent::{Agent, AgentConsumer, AgentFile, Auth, Beginning, Credential};
 pub use check::check_name;
 pub use failure::{ErrorKind, Facts, Failure, Location};
 pub use grants::{Destination, Grants, Origin};

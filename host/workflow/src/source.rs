@@ -3,9 +3,10 @@
 use std::fmt;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 
 use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
 use crate::{Failure, Location, Size, did_you_mean};
@@ -42,7 +43,7 @@ impl Pointer {
 }
 
 /// A file's text, with the name that errors show and the folder that its paths are relative to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Source {
     /// The name that errors show. Without one, they show no location.
     pub name: Option<String>,
@@ -50,12 +51,19 @@ pub struct Source {
     pub folder: PathBuf,
     /// YAML or JSON.
     pub text: String,
+    /// Only errors pay for positions: the text is parsed once more, at the first of them.
+    outline: Arc<OnceLock<Option<Spanned<Outline>>>>,
 }
 
 impl Source {
+    /// Text that has been read already.
+    pub fn new(name: Option<String>, folder: PathBuf, text: String) -> Self {
+        Self { name, folder, text, outline: Arc::default() }
+    }
+
     /// Text that is in no file. Its paths are relative to the current folder.
     pub fn inline(text: impl Into<String>) -> Self {
-        Self { name: Some("<workflow>".to_owned()), folder: PathBuf::from("."), text: text.into() }
+        Self::new(Some("<workflow>".to_owned()), ".".into(), text.into())
     }
 
     /// Reads a file in UTF-8, or in UTF-16 with a byte order mark.
@@ -74,7 +82,7 @@ impl Source {
         let mut folder = std::path::absolute(path).map_err(unreadable)?;
         folder.pop();
         let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
-        let source = Self { name: Some(name), folder, text: text.into_owned() };
+        let source = Self::new(Some(name), folder, text.into_owned());
         if !malformed {
             return Ok(source);
         }
@@ -109,8 +117,7 @@ impl Source {
     /// Points `failure` at a part of the file, or at the nearest enclosing part that is written.
     #[must_use]
     pub fn locate(&self, at: &Pointer, mut failure: Failure) -> Failure {
-        // Only errors pay for positions: the file is parsed once more to find them.
-        if let Ok(root) = self.deserialize::<Spanned<Outline>>() {
+        if let Some(root) = self.outline.get_or_init(|| self.deserialize().ok()) {
             let (mut place, mut parts) = (root.referenced, &root.value.0);
             for key in at.keys() {
                 let Some(part) = parts.iter().find(|part| part.key == key) else { break };
@@ -163,9 +170,10 @@ pub(crate) fn invalid(message: impl Into<String>) -> Failure {
 }
 
 /// A document with nothing but its keys and their positions.
-#[derive(Default)]
+#[derive(Debug, Default)]
 struct Outline(Vec<Part>);
 
+#[derive(Debug)]
 struct Part {
     key: String,
     place: serde_saphyr::Location,

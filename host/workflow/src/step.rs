@@ -1,5 +1,6 @@
 //! A step: a pipeline, or a serial, parallel or case arrangement of other steps.
 
+use std::cell::RefCell;
 use std::num::NonZeroU32;
 
 use indexmap::IndexMap;
@@ -7,6 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::template::{Lookup, expand};
 use crate::{Activity, Pointer, Size, Span};
 
 /// Variables by name.
@@ -113,6 +115,22 @@ impl Step {
     /// Whether the step runs when its turn comes.
     pub fn is_enabled(&self) -> bool {
         self.enabled != Some(false)
+    }
+
+    /// The names of the variables in its pipeline's `with` and `values`.
+    pub fn variables_used(&self) -> Vec<String> {
+        let names = RefCell::new(Vec::new());
+        let note = |name: &str| {
+            names.borrow_mut().push(name.to_owned());
+            Ok(Lookup::Later)
+        };
+        // A step that has been checked expands without error.
+        self.pipeline
+            .iter()
+            .flatten()
+            .flat_map(Activity::templates)
+            .for_each(|value| drop(expand(value, &note)));
+        names.into_inner()
     }
 
     /// The conditions that are written on the step. A `when` has exactly one.

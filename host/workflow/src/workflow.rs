@@ -11,6 +11,7 @@ use crate::{Activity, Failure, Pointer, Source, Span, Step, Variables, check, di
 pub struct Workflow {
     source: Source,
     root: Step,
+    imposed_timeout: Option<Span>,
 }
 
 impl Workflow {
@@ -27,12 +28,12 @@ impl Workflow {
     /// Parses a source that has been read already.
     pub fn from_source(source: Source) -> Result<Self, Failure> {
         let root = source.parse::<Option<Step>>()?.unwrap_or_default();
-        Self::checked(source, root)
+        Self::checked(source, root, &[])
     }
 
     /// A workflow that is built in code. Its paths are relative to the current folder.
     pub fn from_step(root: Step) -> Result<Self, Failure> {
-        Self::checked(Source { name: None, ..Source::inline("") }, root)
+        Self::checked(Source::new(None, ".".into(), String::new()), root, &[])
     }
 
     /// A workflow that is just a pipeline of these activities.
@@ -40,16 +41,21 @@ impl Workflow {
         Self::from_step(Step { pipeline: Some(activities.into_iter().collect()), ..Step::default() })
     }
 
-    fn checked(source: Source, mut root: Step) -> Result<Self, Failure> {
-        check::check(&mut root).map_err(|(at, failure)| source.locate(&at, failure))?;
-        Ok(Self { source, root })
+    pub(crate) fn checked(source: Source, mut root: Step, provided: &[&str]) -> Result<Self, Failure> {
+        check::check(&mut root, provided).map_err(|(at, failure)| source.locate(&at, failure))?;
+        Ok(Self { source, root, imposed_timeout: None })
     }
 
     /// The same workflow with another `timeout` at its top.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Span) -> Self {
-        self.root.timeout = Some(timeout);
+        (self.root.timeout, self.imposed_timeout) = (Some(timeout), Some(timeout));
         self
+    }
+
+    /// What [`with_timeout`](Self::with_timeout) was given.
+    pub fn imposed_timeout(&self) -> Option<Span> {
+        self.imposed_timeout
     }
 
     /// The text that it was parsed from.

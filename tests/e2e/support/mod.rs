@@ -1,6 +1,8 @@
 //! A scratch folder to run the binary in, and what came of a run.
 
+pub mod feed;
 pub mod guests;
+pub mod plan;
 pub mod web;
 
 use std::fs;
@@ -59,6 +61,17 @@ impl Project {
     pub fn with(workflow: &str) -> Self {
         let project = Self::new();
         project.write("flow.yaml", workflow);
+        project
+    }
+
+    /// A copy of a folder of `examples/`, with its samples taken from `g`.
+    pub fn example(name: &str) -> Self {
+        let (project, source) = (Self::new(), repository().join("examples").join(name));
+        assert!(project.program("cp").arg("-R").arg(source.join(".")).arg(".").status().unwrap().success());
+        let _ = fs::remove_dir_all(project.path("out"));
+        for file in project.list(".").iter().filter(|file| file.ends_with(".yaml")) {
+            project.write(file, project.read(file).replace("../../target/guests/wasm32-wasip2/guest", "g"));
+        }
         project
     }
 

@@ -1,6 +1,7 @@
 //! The attributes of `sluicegate-sdk`. Use them from there.
 
 mod activity;
+mod agent;
 mod options;
 
 use proc_macro::TokenStream;
@@ -21,6 +22,16 @@ pub fn activity(options: TokenStream, function: TokenStream) -> TokenStream {
     let options = syn::parse_macro_input!(options as options::Options);
     let function = syn::parse_macro_input!(function as syn::ItemFn);
     activity::expand(&options, function).unwrap_or_else(syn::Error::into_compile_error).into()
+}
+
+/// Makes an implementation of `Agent` the agent of this component.
+///
+/// Its doc comment is the summary. It takes the options `name` and `needs` of [`macro@activity`].
+#[proc_macro_attribute]
+pub fn agent(options: TokenStream, implementation: TokenStream) -> TokenStream {
+    let options = syn::parse_macro_input!(options as options::Options);
+    let implementation = syn::parse_macro_input!(implementation as syn::ItemImpl);
+    agent::expand(&options, &implementation).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
 /// Makes a type a configuration, or a part of one.

@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let runtime = setup::runtime(screen, None)?;
+    let runtime = setup::runtime(screen, 0)?;
     let mut descriptions = Vec::new();
     for wasm in Wasm::standard() {
         descriptions.push(runtime.component(&wasm).await?.description().clone());

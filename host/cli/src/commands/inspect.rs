@@ -16,11 +16,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let runtime = setup::runtime(screen, None)?;
+    let runtime = setup::runtime(screen, 0)?;
     let loaded = runtime.component(&runtime.fetch(&args.component, Path::new(".")).await?).await?;
     if args.json {
         let mut description = serde_json::to_value(loaded.description())?;
         description["digest"] = loaded.digest().to_string().into();
+        description["kind"] = if loaded.is_agent() { "agent" } else { "activity" }.into();
         description["imports"] = loaded.imports().into();
         stdio::print_json(&description)?;
     } else {

@@ -2,14 +2,15 @@
 
 use std::io::IsTerminal;
 
-use sluicegate_runtime::{Control, Failure, Pipeline, Report, RunStatus, new_run_id};
+use sluicegate_engine::{Engine, Recorded};
+use sluicegate_runtime::{Control, Failure, Pipeline, Report, RunStatus, input_failure, new_run_id};
 
 use crate::exit::Exit;
 use crate::report_file::ReportFile;
 use crate::show::{Screen, summary};
 use crate::signals::Signals;
 use crate::target::Target;
-use crate::{setup, stdio};
+use crate::{recorded, setup, stdio};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,39 +20,48 @@ pub struct Args {
     target: Target,
 }
 
+enum Loaded {
+    Pipeline(Pipeline),
+    Plan(Box<Recorded>),
+}
+
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     args.report.check()?;
     let mut signals = Signals::listen()?;
-    let loaded = tokio::select! {
-        loaded = load(&args.target, screen) => Some(loaded),
-        () = signals.next() => None,
-    };
-    let report = match loaded {
-        Some(Ok(pipeline)) => stream(&pipeline, screen, &mut signals).await?,
+    let report = match signals.unless_stopped(load(&args.target, screen)).await {
+        Some(Ok(Loaded::Plan(run))) => {
+            return recorded::drive(*run, screen, &mut signals, &args.report).await;
+        }
+        Some(Ok(Loaded::Pipeline(pipeline))) => stream(&pipeline, screen, &mut signals).await?,
         Some(Err(failure)) => Report::refused(new_run_id(), failure),
         None => Report::stopped(new_run_id()),
     };
+    let is_filter = args.target.is_activity();
+    if !is_filter
+        || report.status != RunStatus::Done
+        || screen.is_verbose()
+        || !summary::outputs("", &report.outputs).is_empty()
+    {
+        screen.summary(&report);
+    }
     screen.clear();
-
-    let text = summary::render(&report, screen.is_verbose());
-    let is_plain_filter = args.target.is_activity() && summary::outputs("", &report.outputs).is_empty();
-    if report.status != RunStatus::Done {
-        screen.say(&text);
-        if args.target.is_activity()
-            && report.error.iter().flat_map(|error| &error.hints).any(|hint| hint.contains("`allow:"))
-        {
-            screen.say("On the command line, grants are --allow-read, --allow-write, --allow-net and --allow-secrets.");
-        }
-    } else if !is_plain_filter || screen.is_verbose() {
-        screen.note(&text);
+    if is_filter && report.error.iter().flat_map(|error| &error.hints).any(|hint| hint.contains("`allow:")) {
+        screen.say(
+            "On the command line, grants are --allow-read, --allow-write, --allow-net and --allow-secrets.",
+        );
     }
     args.report.write(&report)?;
     Ok(Exit::from(&report))
 }
 
-async fn load(target: &Target, screen: &Screen) -> Result<Pipeline, Failure> {
+async fn load(target: &Target, screen: &Screen) -> Result<Loaded, Failure> {
     let (workflow, variables) = target.workflow()?;
-    setup::runtime(screen, Some(&workflow))?.pipeline(workflow, &variables).await
+    let runtime = setup::runtime(screen, setup::size(&workflow))?;
+    if !workflow.is_plan() {
+        return runtime.pipeline(workflow, &variables).await.map(Loaded::Pipeline);
+    }
+    let input = stdio::input().map_err(|error| input_failure(&error))?;
+    Ok(Loaded::Plan(Box::new(Engine::new(runtime, setup::store()?).start(workflow, variables, input).await?)))
 }
 
 /// Runs a pipeline between standard input and standard output.
@@ -61,15 +71,9 @@ async fn stream(pipeline: &Pipeline, screen: &Screen, signals: &mut Signals) -> 
     }
     let control = Control::new();
     let run = pipeline.run().input(stdio::input()?).output(stdio::output(screen)?).control(&control);
-    let stop = async {
-        signals.next().await;
-        control.stop();
-        std::future::pending().await
-    };
     Ok(tokio::select! {
         biased;
-        report = run => report,
-        never = stop => never,
+        report = signals.stopping(run.into_future(), || control.stop()) => report,
         never = screen.animate(|_| Some(summary::activities("  ", &control.report()?.activities))) => never,
     })
 }

@@ -7,9 +7,9 @@ use std::time::Duration;
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
-use sluicegate_runtime::{Failure, Level, LogLine, printable};
+use sluicegate_runtime::{Failure, Level, LogLine, Report, RunStatus, printable};
 
-use super::failure;
+use super::{failure, summary};
 use crate::exit::Exit;
 
 const REDRAW: Duration = Duration::from_millis(125);
@@ -72,6 +72,13 @@ impl Screen {
     pub fn failure(&self, failure: &Failure) -> Exit {
         self.say(&failure::render("error", failure, self.0.verbose));
         failure.kind.into()
+    }
+
+    /// Closes a run. One that did not succeed is shown even when asked to be quiet.
+    pub fn summary(&self, report: &Report) {
+        self.clear();
+        let text = summary::render(report, self.0.verbose);
+        if report.status == RunStatus::Done { self.note(&text) } else { self.say(&text) }
     }
 
     pub fn warning(&self, failure: &Failure) {

@@ -3,8 +3,10 @@
 use indexmap::IndexMap;
 use sluicegate_runtime::{ActivityReport, Blocks, Report, Size};
 
-use super::failure;
 use super::table::{cell, duration, status, table};
+use super::{failure, steps};
+
+const MOST_STEPS: usize = 60;
 
 pub fn render(report: &Report, verbose: bool) -> String {
     let mut text: String =
@@ -18,12 +20,22 @@ pub fn render(report: &Report, verbose: bool) -> String {
                 .map(|error| failure::render("error", &error.clone().in_activity(name), verbose)),
         );
     }
-    if report.activities.is_empty() && report.error.is_some() {
+    for error in report.steps.values().filter_map(|step| step.exception_error.as_ref()) {
+        text += &failure::render("error", error, verbose);
+    }
+    if report.activities.is_empty() && report.steps.is_empty() && report.error.is_some() {
         return text;
     }
     let gap = if text.is_empty() { "" } else { "\n" };
     let ending = format!("{} in {}", status(report.status), duration(report.elapsed_ms));
-    format!("{text}{gap}{}{}{ending}", activities("  ", &report.activities), outputs("  ", &report.outputs))
+    if report.steps.is_empty() {
+        return format!(
+            "{text}{gap}{}{}{ending}",
+            activities("  ", &report.activities),
+            outputs("  ", &report.outputs)
+        );
+    }
+    format!("{text}{gap}{}{ending}", steps::tree(report, if verbose { usize::MAX } else { MOST_STEPS }))
 }
 
 pub fn activities(indent: &str, activities: &IndexMap<String, ActivityReport>) -> String {

@@ -11,7 +11,7 @@ use wasmtime::component::InstancePre;
 use super::{Description, Digest, Wasm, identify};
 use crate::budget::Demand;
 use crate::prepare::Schema;
-use crate::sandbox::bindings::stage;
+use crate::sandbox::bindings::{consumer, stage};
 use crate::sandbox::engine::TABLES_PER_INSTANCE;
 use crate::sandbox::{Allowance, Guest, Scope, Setting};
 use crate::{Runtime, Vault, limits};
@@ -35,14 +35,34 @@ pub(super) struct Loaded {
 #[derive(Clone)]
 pub(crate) struct Code {
     instance: InstancePre<Guest>,
-    stage: stage::GuestIndices,
+    exports: Exports,
     pub(crate) demand: Demand,
+}
+
+#[derive(Clone)]
+enum Exports {
+    Stage(stage::GuestIndices),
+    Consumer(consumer::GuestIndices),
+}
+
+impl Exports {
+    fn find(instance: &InstancePre<Guest>) -> wasmtime::Result<Self> {
+        let as_agent = |error| consumer::GuestIndices::new(instance).map(Self::Consumer).map_err(|_| error);
+        stage::GuestIndices::new(instance).map(Self::Stage).or_else(as_agent)
+    }
 }
 
 impl Code {
     pub(crate) async fn stage(&self, store: &mut Store<Guest>) -> wasmtime::Result<stage::Guest> {
+        let Exports::Stage(stage) = &self.exports else { wasmtime::bail!("it is not an activity") };
         let instance = self.instance.instantiate_async(&mut *store).await?;
-        self.stage.load(store, &instance)
+        stage.load(store, &instance)
+    }
+
+    pub(crate) async fn consumer(&self, store: &mut Store<Guest>) -> wasmtime::Result<consumer::Guest> {
+        let Exports::Consumer(consumer) = &self.exports else { wasmtime::bail!("it is not an agent") };
+        let instance = self.instance.instantiate_async(&mut *store).await?;
+        consumer.load(store, &instance)
     }
 
     /// Calls `describe` in a sandbox of its own, with no grants and a short deadline.
@@ -57,8 +77,7 @@ impl Code {
             memory: Some(limits::DESCRIBE_MEMORY),
             ..Activity::default()
         };
-        let setting =
-            Setting { key: String::new(), attempt: 1, vault: Vault::default(), logger: Arc::new(drop) };
+        let setting = Setting::new(String::new(), 1, Vault::default(), Arc::new(drop));
         let scope =
             Scope::new(Arc::new(Allowance::of(label, &limits, Default::default())), Arc::new(setting));
         let (code, shared) = (self.clone(), runtime.0.clone());
@@ -66,8 +85,16 @@ impl Code {
         let work = async move {
             let _admission = admission;
             let mut store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
-            let call =
-                async { code.stage(&mut store).await?.call_describe(&mut store, config.as_deref()).await };
+            let call = async {
+                match code.exports {
+                    Exports::Stage(_) => {
+                        code.stage(&mut store).await?.call_describe(&mut store, config.as_deref()).await
+                    }
+                    Exports::Consumer(_) => {
+                        code.consumer(&mut store).await?.call_describe(&mut store).await.map(Ok)
+                    }
+                }
+            };
             match shared.sandbox.supervise(&scope, |_| None, call).await {
                 Ok(answer) => answer.map_err(|refusal| scope.failure(ErrorKind::User, refusal))?.try_into(),
                 Err(halt) => {
@@ -89,10 +116,10 @@ impl Component {
         compiled: wasmtime::component::Component,
     ) -> Result<Self, Failure> {
         let sandbox = &runtime.0.sandbox;
-        let (instance, stage) = sandbox
+        let (instance, exports) = sandbox
             .linker
             .instantiate_pre(&compiled)
-            .and_then(|instance| stage::GuestIndices::new(&instance).map(|stage| (instance, stage)))
+            .and_then(|instance| Exports::find(&instance).map(|exports| (instance, exports)))
             .map_err(|error| {
                 Vault::default().clean(identify::explain(wasm, &compiled, &sandbox.linker, &error))
             })?;
@@ -101,7 +128,7 @@ impl Component {
             memory: (needs.max_initial_memory_size.unwrap_or(0) as usize) << 16,
         });
         sandbox.budget.check(demand)?;
-        let code = Code { instance, stage, demand };
+        let code = Code { instance, exports, demand };
         let description = Arc::new(code.describe(runtime, wasm.label(), None).await?);
         let imports =
             compiled.component_type().imports(&sandbox.engine).map(|(name, _)| name.to_owned()).collect();
@@ -122,6 +149,27 @@ impl Component {
     /// The interfaces that it imports.
     pub fn imports(&self) -> &[String] {
         &self.0.imports
+    }
+
+    /// Whether it consumes a change log, and so cannot be part of a pipeline.
+    pub fn is_agent(&self) -> bool {
+        matches!(self.0.code.exports, Exports::Consumer(_))
+    }
+
+    /// Itself, if it is an agent where one is wanted, or an activity where one is not.
+    pub(crate) fn of_kind(self, agent: bool) -> Result<Self, Failure> {
+        let name = &self.description().name;
+        match (self.is_agent(), agent) {
+            (true, false) => {
+                Err(Failure::user("not-an-activity", format!("`{name}` is an agent, not an activity"))
+                    .hint("name it in an agent's file, for `sluicegate agent run`"))
+            }
+            (false, true) => {
+                Err(Failure::user("not-an-agent", format!("`{name}` is an activity, not an agent"))
+                    .hint("list it under `pipeline`, to run it for each entry"))
+            }
+            _ => Ok(self),
+        }
     }
 
     pub(crate) fn code(&self) -> &Code {

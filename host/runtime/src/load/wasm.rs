@@ -21,6 +21,11 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// Its first 64 bits, for where a rare collision does no harm.
+    pub fn short(&self) -> i64 {
+        self.0[..8].iter().fold(0, |bits, byte| bits << 8 | i64::from(*byte))
+    }
+
     /// The digits alone.
     pub fn hex(&self) -> String {
         hex::encode(self.0)

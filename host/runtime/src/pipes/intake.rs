@@ -101,7 +101,7 @@ impl Intake {
             (_, Content::Bytes) => out.lines(segment),
             (Content::Bytes, _) => self.split_after_bom(segment.bytes(), out)?,
             (Content::Text, Content::Json) => {
-segment.joined().iter().try_for_each(|batch| self.split_after_bom(&batch.data, out))?;
+                segment.joined().iter().try_for_each(|batch| self.split_after_bom(&batch.data, out))?;
             }
             _ if segment.bytes().len() <= self.place.max_block => {
                 out.blocks(segment);

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
 use sluicegate_workflow::template::Misfit;
 use sluicegate_workflow::{Activity, Failure, Span, Step, Variables};
 
@@ -10,7 +11,7 @@ use super::wiring::{Member, wire};
 use super::{Config, Program, VariableLookup, Wiring};
 use crate::budget::Demand;
 use crate::sandbox::Allowance;
-use crate::{Component, Description, Run, Runtime, limits};
+use crate::{Component, Content, Description, Report, Run, Runtime, limits};
 
 /// A pipeline that is loaded and checked. Run it as often as you like, from any number of tasks:
 /// each run gets fresh sandboxes. Cloning it is cheap.
@@ -54,10 +55,30 @@ impl Pipeline {
         self.prepared.wiring.input.is_some()
     }
 
-    /// The key in the report's `outputs` of the run's output, if it has one.
-    pub fn output_name(&self) -> Option<String> {
+    /// The run's output in `report`, as the value of a variable: null for no block, the block itself
+    /// for one, and a list for more. Bytes are read as text, without their last line ending.
+    pub fn output_value(&self, report: &Report) -> Value {
         let layout = &self.prepared.wiring.layout;
-        self.prepared.wiring.output.map(|pipe| layout.output_name(pipe))
+        let output = self.prepared.wiring.output.and_then(|pipe| {
+            Some((report.outputs.get(&layout.output_name(pipe))?, layout.pipes[pipe].content))
+        });
+        output.map(|(blocks, content)| blocks.to_value(content == Content::Bytes)).unwrap_or_default()
+    }
+
+    /// Each pipe between two activities: the writer, its port, the reader and its port.
+    pub fn pipes(&self) -> impl Iterator<Item = [&str; 4]> {
+        let layout = &self.prepared.wiring.layout;
+        let inner = layout.pipes.iter().map(|pipe| (&layout.outputs[pipe.output], pipe));
+        let inner = inner.filter(|(from, to)| from.node.max(to.reader) < layout.activities);
+        inner.map(|(from, to)| {
+            [&layout.nodes[from.node].name, &from.port, &layout.nodes[to.reader].name, &to.port]
+                .map(String::as_str)
+        })
+    }
+
+    /// The names of its activities.
+    pub fn activities(&self) -> impl Iterator<Item = &str> {
+        self.prepared.stages.iter().map(|stage| stage.allowance.name.as_str())
     }
 
     /// Whether every variable that it uses was known when it was prepared.

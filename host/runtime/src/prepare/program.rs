@@ -22,6 +22,11 @@ pub struct Program {
     pub(super) components: Arc<HashMap<String, Component>>,
 }
 
+/// The local date, as `${run.date}` shows it.
+pub fn today() -> String {
+    jiff::ZonedDateTime::now().date().to_string()
+}
+
 /// Each distinct `use` of the steps that can run, with the place where it first stands.
 fn uses(workflow: &Workflow) -> IndexMap<&str, Pointer> {
     let mut uses = IndexMap::new();
@@ -35,11 +40,18 @@ fn uses(workflow: &Workflow) -> IndexMap<&str, Pointer> {
 }
 
 impl Runtime {
-    /// Reads what each `use` of a workflow names.
-    pub async fn fetch_all(&self, workflow: &Workflow) -> Result<IndexMap<String, Wasm>, Failure> {
+    /// Reads what each `use` of a workflow names, unless it is among those that are `known`.
+    pub async fn fetch_all(
+        &self,
+        workflow: &Workflow,
+        mut known: IndexMap<String, Wasm>,
+    ) -> Result<IndexMap<String, Wasm>, Failure> {
         let mut files = IndexMap::new();
         for (reference, at) in uses(workflow) {
-            let wasm = self.fetch(reference, &workflow.source().folder).await;
+            let wasm = match known.swap_remove(reference) {
+                Some(wasm) => Ok(wasm),
+                None => self.fetch(reference, &workflow.source().folder).await,
+            };
             files.insert(reference.to_owned(), wasm.map_err(|failure| workflow.locate(&at, failure))?);
         }
         Ok(files)
@@ -55,7 +67,9 @@ impl Runtime {
         for (reference, at) in uses(&workflow) {
             let missing =
                 || Failure::user("unknown-activity", format!("there is no component `{reference}`"));
-            let loaded = async { self.component(files.get(reference).ok_or_else(missing)?).await }.await;
+            let loaded =
+                async { self.component(files.get(reference).ok_or_else(missing)?).await?.of_kind(false) }
+                    .await;
             components.insert(reference.to_owned(), loaded.map_err(|failure| workflow.locate(&at, failure))?);
         }
         Ok(Program { runtime: self.clone(), workflow: Arc::new(workflow), components: Arc::new(components) })
@@ -122,7 +136,7 @@ impl Program {
         let root = self.workflow.root();
         let lookup = |name: &str| {
             let built_in = |id: &str| {
-                if name == "run.id" { id.to_owned() } else { jiff::ZonedDateTime::now().date().to_string() }
+                if name == "run.id" { id.to_owned() } else { today() }
             };
             let value =
                 Workflow::declared(root, name, given).cloned().or_else(|| id.map(built_in).map(Value::from));

@@ -101,7 +101,16 @@ pub(super) fn wire(
             )
         });
     }
-Ok(Wiring { max_batch: layout.max_batch(), layout: Arc::new(layout), order, input, output, literals, unread, pending })
+    Ok(Wiring {
+        max_batch: layout.max_batch(),
+        layout: Arc::new(layout),
+        order,
+        input,
+        output,
+        literals,
+        unread,
+        pending,
+    })
 }
 
 /// What each input of an activity reads, in the order of its ports.

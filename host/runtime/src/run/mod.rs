@@ -11,6 +11,7 @@ use std::sync::Arc;
 
 pub use control::Control;
 use futures_util::future::BoxFuture;
+pub use streams::input_failure;
 use tokio::io::{AsyncBufRead, AsyncWrite};
 
 use crate::{LogLine, Logger, Pipeline, Report, Secrets};

@@ -12,19 +12,20 @@ use crate::pipes::{Hub, Outlet, OutputId, PipeId};
 
 const CHUNK: usize = 128 << 10;
 
+/// What an error from a run's input amounts to. One that wraps a [`Failure`] stands for that, so a
+/// reader can say whose fault it was.
+pub fn input_failure(error: &io::Error) -> Failure {
+    let unknown = || Failure::processing("input-failed", "cannot read the run's input").because(error);
+    crate::net::cause::<Failure>(error).cloned().unwrap_or_else(unknown)
+}
+
 /// Feeds the run's input to its readers, until it ends or they have all closed.
 pub(super) async fn pump(hub: &Arc<Hub>, output: OutputId, mut input: Input<'_>) {
     let mut outlet = Outlet::new(hub, output);
     loop {
         let bytes = match input.fill_buf().await {
             Ok(bytes) => &bytes[..bytes.len().min(CHUNK)],
-            Err(error) => {
-                // The reader may know whose fault it is, as with a body that is too large.
-                let known = crate::net::cause::<Failure>(&error).cloned();
-                let unknown =
-                    || Failure::processing("input-failed", "cannot read the run's input").because(&error);
-                return hub.terminate("input", Some(known.unwrap_or_else(unknown)));
-            }
+            Err(error) => return hub.terminate("input", Some(input_failure(&error))),
         };
         if bytes.is_empty() {
             return drop(outlet.finish());

@@ -8,5 +8,19 @@ mod generated {
     });
 }
 
+mod generated_agent {
+    wasmtime::component::bindgen!({
+        path: "../../wit",
+        world: "agent",
+        exports: { default: async },
+        with: {
+            "sluicegate:activity/context": super::context,
+            "sluicegate:activity/errors": super::errors,
+            "sluicegate:activity/manifest": super::manifest,
+        },
+    });
+}
+
 pub(crate) use generated::exports::sluicegate::activity::stage;
-pub(crate) use generated::sluicegate::activity::{context, errors, manifest, pipes};
+pub use generated::sluicegate::activity::{context, errors, manifest, pipes};
+pub(crate) use generated_agent::exports::sluicegate::activity::consumer;

@@ -38,7 +38,7 @@ impl context::Host for Guest {
     }
 
     fn attempt(&mut self) -> u32 {
-        self.scope.setting.attempt
+        self.scope.setting.work.lock().1
     }
 
     fn idempotency_key(&mut self) -> String {

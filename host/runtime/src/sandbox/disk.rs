@@ -21,6 +21,10 @@ impl Quota {
         Self { limit, written: Arc::default() }
     }
 
+    pub(super) fn renew(&self) {
+        self.written.store(0, Relaxed);
+    }
+
     pub(super) fn charge(&self, bytes: u64) -> wasmtime::Result<()> {
         let fits = |written: u64| written.checked_add(bytes).filter(|total| *total <= self.limit.0);
         self.written.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {

@@ -30,7 +30,7 @@ pub(super) struct Files {
     /// Streams keep a file open after its handle is dropped, so the files themselves are watched.
     open: Vec<Weak<File>>,
     descriptors: Charge,
-    quota: Option<Quota>,
+    pub(super) quota: Option<Quota>,
     /// For each handle, the granted folder that it came from.
     folders: HashMap<u32, Arc<str>>,
 }

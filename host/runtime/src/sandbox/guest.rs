@@ -98,6 +98,14 @@ impl Sandbox {
     }
 }
 
+impl Guest {
+    /// Starts afresh what counts for one call of a long-lived instance.
+    pub(crate) fn renew(&mut self) {
+        self.scope.denials.lock().clear();
+        self.files.quota.iter().for_each(super::disk::Quota::renew);
+    }
+}
+
 impl WasiView for Guest {
     fn ctx(&mut self) -> WasiCtxView<'_> {
         WasiCtxView { ctx: &mut self.wasi, table: &mut self.table }

@@ -46,18 +46,23 @@ impl Allowance {
 
 /// What all guests of one run have in common.
 pub(crate) struct Setting {
-    /// With an activity's name, it makes the idempotency key.
-    pub(crate) key: String,
-    pub(crate) attempt: u32,
+    /// What names the piece of work, and the number of the attempt. An agent's changes with each call.
+    pub(crate) work: Mutex<(String, u32)>,
     pub(crate) vault: Vault,
     pub(crate) logger: Logger,
+}
+
+impl Setting {
+    pub(crate) fn new(key: String, attempt: u32, vault: Vault, logger: Logger) -> Self {
+        Self { work: Mutex::new((key, attempt)), vault, logger }
+    }
 }
 
 pub(crate) struct Scope {
     pub(crate) allowance: Arc<Allowance>,
     pub(crate) setting: Arc<Setting>,
     pub(super) console: Mutex<Console>,
-    denials: Mutex<Vec<String>>,
+    pub(super) denials: Mutex<Vec<String>>,
     pub(super) progress: Mutex<Option<Progress>>,
     pub(super) memory: AtomicU64,
     pub(super) running_ns: AtomicU64,
@@ -73,7 +78,7 @@ impl Scope {
     pub(crate) fn idempotency_key(&self) -> String {
         use sha2::{Digest, Sha256};
         let digest = Sha256::new()
-            .chain_update(&self.setting.key)
+            .chain_update(&self.setting.work.lock().0)
             .chain_update([0])
             .chain_update(&self.allowance.name);
         hex::encode(&digest.finalize()[..16])

@@ -18,7 +18,7 @@ pub(super) fn check(step: &Step) -> Result<(), Misfit> {
     activities.iter().enumerate().try_for_each(|(index, activity)| check_activity(activity, &at.child(index)))
 }
 
-fn check_activity(activity: &Activity, at: &Pointer) -> Result<(), Misfit> {
+pub(super) fn check_activity(activity: &Activity, at: &Pointer) -> Result<(), Misfit> {
     if let Some(name) = &activity.name {
         check_name("an activity", name).map_err(|failure| (at.child("name"), failure))?;
         if name == RUN_INPUT {

@@ -4,14 +4,21 @@ mod activities;
 mod shape;
 mod variables;
 
-use crate::Step;
 use crate::source::invalid;
 use crate::template::Misfit;
+use crate::{Activity, Pointer, Step};
 
 /// Checks the file, and gives each step its place and, if it has none, a name.
-pub(crate) fn check(root: &mut Step) -> Result<(), Misfit> {
+/// `provided` names the variables that exist besides the usual ones.
+pub(crate) fn check(root: &mut Step, provided: &[&str]) -> Result<(), Misfit> {
     shape::check(root)?;
-    variables::check(root)
+    variables::check(root, provided)
+}
+
+/// Checks an activity whose keys are at the top of a file, where there are no variables.
+pub(crate) fn check_alone(activity: &Activity) -> Result<(), Misfit> {
+    activities::check_activity(activity, &Pointer::default())?;
+    variables::check_activity(activity, &Pointer::default(), &Default::default())
 }
 
 /// Checks a name for `what`. Names stand in `from`, in `${…}` and in paths, so they hold no punctuation.

@@ -14,8 +14,8 @@ const IN_EXCEPTIONS: [&str; 4] = ["error.kind", "error.code", "error.message", "
 /// The names that a step can see. Names are only ever added at the end, or cut from it.
 type Scope<'a> = IndexSet<&'a str>;
 
-pub(super) fn check(root: &Step) -> Result<(), Misfit> {
-    visit(root, &mut Scope::from_iter(BUILT_IN))?;
+pub(super) fn check(root: &Step, provided: &[&str]) -> Result<(), Misfit> {
+    visit(root, &mut BUILT_IN.iter().chain(provided).copied().collect())?;
     // An exception step sees what the failed step saw, which differs from one failure to the next.
     let mut scope: Scope<'_> = BUILT_IN.into_iter().chain(IN_EXCEPTIONS).collect();
     every_name(root, &mut scope);
@@ -68,7 +68,7 @@ fn look_up(name: &str, scope: &Scope<'_>) -> Result<Lookup, Failure> {
     .hint(did_you_mean(name, scope.iter().copied())))
 }
 
-fn check_activity(activity: &Activity, at: &Pointer, scope: &Scope<'_>) -> Result<(), Misfit> {
+pub(super) fn check_activity(activity: &Activity, at: &Pointer, scope: &Scope<'_>) -> Result<(), Misfit> {
     let lookup = |name: &str| look_up(name, scope);
     if let Some(with) = &activity.with {
         let within = |place: &Pointer| at.child("with").join(place.as_str());

@@ -1,0 +1,195 @@
+//! The SQLite store. Any number of processes may use one at a time.
+
+mod error;
+mod inputs;
+mod lock;
+mod prune;
+mod reports;
+mod runs;
+mod writer;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
+use rusqlite::{Connection, ToSql};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use sluicegate_runtime::Failure;
+
+pub(crate) use self::lock::Lock;
+pub use self::reports::{Attempt, History, RunSummary, StoredLine, Try};
+pub(crate) use self::runs::{Ended, RunKey, StepRow, Update};
+use self::writer::Writer;
+
+/// Marks the file as ours: "SLGT".
+const APPLICATION_ID: i32 = 0x534C_4754;
+
+/// Entry `n` takes a store from format `n` to the next. One that has been released never changes.
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+
+/// Where runs and agents are recorded. Cloning it is cheap.
+#[derive(Clone)]
+pub struct Store {
+    shared: Arc<Shared>,
+    /// All that this handle sees and writes belongs to this tenant. The command line's is "".
+    tenant: Arc<str>,
+}
+
+struct Shared {
+    folder: PathBuf,
+    writer: Writer,
+    readers: Mutex<Vec<Connection>>,
+}
+
+impl Store {
+    /// `SLUICEGATE_DATA_DIR`, or else the platform's usual folder.
+    pub fn usual_folder() -> Result<PathBuf, Failure> {
+        let usual = || {
+            directories::ProjectDirs::from("", "", "sluicegate").map(|folders| folders.data_dir().to_owned())
+        };
+        let chosen = std::env::var_os("SLUICEGATE_DATA_DIR").filter(|folder| !folder.is_empty());
+        chosen.map(PathBuf::from).or_else(usual).ok_or_else(|| {
+            Failure::user("no-data-folder", "there is no home folder to keep runs in")
+                .hint("set SLUICEGATE_DATA_DIR")
+        })
+    }
+
+    /// Opens the store in `folder`, creating it or bringing it up to this version's format.
+    pub fn open(folder: impl Into<PathBuf>) -> Result<Self, Failure> {
+        let folder = folder.into();
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(folder.join("locks"))
+            .map_err(|error| error::io(&folder, &error))?;
+        // Switching to WAL does not wait for other processes as a transaction would.
+        let _setting_up = Lock::wait_briefly(&folder, "set-up")?;
+        let failed = |error| error::sqlite(&folder, &error);
+        let mut connection = connect(&folder).map_err(failed)?;
+        let (application, format, tables): (i32, u32, u32) = connection
+            .query_row("SELECT *, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version", [], |row| row.try_into())
+            .map_err(failed)?;
+        if application != APPLICATION_ID && tables > 0 {
+            return Err(error::damaged(&folder));
+        }
+        let pending = MIGRATIONS.get(format as usize..).ok_or_else(|| {
+            let message = format!(
+                "the store in {} has format {format}, which is newer than this version reads",
+                folder.display()
+            );
+            Failure::processing("store-too-new", message).hint("upgrade Sluicegate")
+        })?;
+        migrate(&mut connection, pending).map_err(failed)?;
+        let writer = Writer::start(connection, folder.clone()).map_err(|error| error::io(&folder, &error))?;
+        Ok(Self { shared: Arc::new(Shared { folder, writer, readers: Mutex::default() }), tenant: "".into() })
+    }
+
+    pub(crate) fn tenant(&self) -> Arc<str> {
+        self.tenant.clone()
+    }
+
+    /// Runs `query` on one consistent view of the store.
+    pub(crate) fn read<T>(
+        &self,
+        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
+    ) -> Result<T, Failure> {
+        let spare = self.shared.readers.lock().pop();
+        let read = |mut connection: Connection| {
+            let answer = query(&*connection.transaction()?)?;
+            self.shared.readers.lock().push(connection);
+            Ok(answer)
+        };
+        spare
+            .map_or_else(|| connect(&self.shared.folder), Ok)
+            .and_then(read)
+            .map_err(|error| error::sqlite(&self.shared.folder, &error))
+    }
+
+    /// Queues `change` at once, and answers when it is on disk. It is made even if nobody waits.
+    pub(crate) fn write<T: Send + 'static, F>(
+        &self,
+        change: F,
+    ) -> impl Future<Output = Result<T, Failure>> + use<T, F>
+    where
+        F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    {
+        self.shared.writer.submit(change)
+    }
+}
+
+fn connect(folder: &Path) -> rusqlite::Result<Connection> {
+    let connection = Connection::open(folder.join(error::FILE))?;
+    connection.busy_timeout(Duration::from_secs(60))?;
+    connection.set_prepared_statement_cache_capacity(64);
+    connection
+        .execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -16384")?;
+    Ok(connection)
+}
+
+fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()> {
+    if pending.is_empty() {
+        return Ok(());
+    }
+    connection.pragma_update(None, "journal_mode", "WAL")?;
+    let transaction = connection.transaction()?;
+    pending.iter().try_for_each(|migration| transaction.execute_batch(migration))?;
+    transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+    transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    transaction.commit()
+}
+
+pub(crate) fn now() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+pub(crate) fn timestamp(milliseconds: i64) -> jiff::Timestamp {
+    jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default()
+}
+
+/// Short forms of the statements that are used most, all prepared once.
+pub(crate) trait Queries {
+    fn run(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize>;
+
+    fn all<T: Columns>(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<Vec<T>>;
+
+    fn first<T: Columns>(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<Option<T>> {
+        Ok(self.all(sql, parameters)?.into_iter().next())
+    }
+}
+
+/// A tuple of the types of a row's columns.
+pub(crate) trait Columns: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error> {}
+
+impl<T: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error>> Columns for T {}
+
+impl Queries for Connection {
+    fn run(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize> {
+        self.prepare_cached(sql)?.execute(parameters)
+    }
+
+    fn all<T: Columns>(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_map(parameters, |row| T::try_from(row))?.collect()
+    }
+}
+
+/// A column that holds JSON.
+pub(crate) struct Json<T>(pub(crate) T);
+
+impl<T: Serialize> ToSql for Json<T> {
+    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
+        serde_json::to_string(&self.0)
+            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
+            .into_sql(parameter)
+    }
+}
+
+impl<T: DeserializeOwned> FromSql for Json<T> {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
+    }
+}

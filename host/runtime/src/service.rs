@@ -1,0 +1,178 @@
+//! An agent's component: one long-lived instance, whose calls are each supervised like a run.
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use sluicegate_workflow::{Activity, ErrorKind, Failure, Pointer, Source};
+use tokio_util::sync::CancellationToken;
+use wasmtime::Store;
+
+use crate::budget::Admission;
+use crate::prepare::{Config, advice, unmet_need};
+use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
+use crate::sandbox::{Allowance, Guest, Scope, Setting};
+use crate::{Component, Runtime, Vault, limits};
+
+/// A component of the `agent` world, loaded and configured.
+pub struct Service {
+    runtime: Runtime,
+    component: Component,
+    config: Config,
+    allowance: Arc<Allowance>,
+    unmet_needs: Vec<Failure>,
+    /// It is there from a start that succeeded until the stop, a trap or an interrupted call.
+    instance: Option<Box<Instance>>,
+}
+
+struct Instance {
+    store: Store<Guest>,
+    guest: Option<consumer::Guest>,
+    scope: Arc<Scope>,
+    // Last, so that the store is gone before its place is given to another.
+    _admission: Admission,
+}
+
+impl Runtime {
+    /// Loads the component that an agent's file names. `activity` holds that file's keys.
+    pub async fn service(&self, source: &Source, activity: &Activity) -> Result<Service, Failure> {
+        let at = |key: &str| Pointer::default().child(key);
+        let load = async {
+            self.component(&self.fetch(&activity.component, &source.folder).await?).await?.of_kind(true)
+        };
+        let component = load.await.map_err(|failure| source.locate(&at("use"), failure))?;
+        let config = Config::new(activity.with.as_ref(), &component, &|_| {
+            Ok(sluicegate_workflow::template::Lookup::Later)
+        })
+        .map_err(|(inner, failure)| source.locate(&at("with").join(inner.as_str()), failure))?;
+        let unmet = unmet_need(activity, component.description());
+        let mut allowance = Allowance::of(&component.description().name, activity, source.folder.clone());
+        allowance.advice = advice(activity, &component, unmet.as_ref());
+        let unmet_needs = unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect();
+        Ok(Service {
+            runtime: self.clone(),
+            component,
+            config,
+            allowance: Arc::new(allowance),
+            unmet_needs,
+            instance: None,
+        })
+    }
+}
+
+impl Service {
+    /// Where it says that it needs more than it is granted.
+    pub fn unmet_needs(&self) -> &[Failure] {
+        &self.unmet_needs
+    }
+
+    /// Whether it has started and can still be called.
+    pub fn is_usable(&self) -> bool {
+        self.instance.is_some()
+    }
+
+    /// Makes a fresh instance and calls `start-service`.
+    pub async fn start(&mut self) -> Result<(), Failure> {
+        let (shared, code) = (&self.runtime.0, self.component.code().clone());
+        let vault = Vault::open(&*shared.secrets, &self.allowance.grants.secrets);
+        let config = self.config.reveal(&vault)?.into_owned();
+        let scope = Scope::new(
+            self.allowance.clone(),
+            Arc::new(Setting::new(crate::new_run_id(), 1, vault, shared.logger.clone())),
+        );
+        let admission = shared.sandbox.budget.admit(code.demand).await;
+        let store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
+        self.instance = Some(Box::new(Instance { store, guest: None, scope, _admission: admission }));
+        let started = self.call(|Instance { store, guest, scope, .. }| {
+            Box::pin(async move {
+                let answer =
+                    guest.insert(code.consumer(store).await?).call_start_service(store, &config).await?;
+                Ok(answer.map_err(|error| service_failure("start", error, scope)))
+            })
+        });
+        started.await.inspect_err(|_| self.instance = None)
+    }
+
+    /// Calls `consume-entry` or `consume-deleted-entry`, as the given attempt at the named work.
+    /// `permanent` comes back as a user error, and `other` as a processing one.
+    pub async fn consume(
+        &mut self,
+        id: &str,
+        xml: &str,
+        deleted: bool,
+        work: (String, u32),
+    ) -> Result<(), Failure> {
+        let entry = Entry { id: id.to_owned(), xml: xml.to_owned() };
+        self.call(move |Instance { store, guest, scope, .. }| {
+            Box::pin(async move {
+                *scope.setting.work.lock() = work;
+                let guest = guest.as_ref().ok_or_else(not_running)?;
+                let answer = if deleted {
+                    guest.call_consume_deleted_entry(store, &entry).await
+                } else {
+                    guest.call_consume_entry(store, &entry).await
+                };
+                Ok(answer?.map_err(|error| match error {
+                    EntryError::Permanent(fault) => scope.failure(ErrorKind::User, fault),
+                    EntryError::Temporary(fault) => scope.temporary_failure(fault),
+                    EntryError::Other(fault) => scope.failure(ErrorKind::Processing, fault),
+                }))
+            })
+        })
+        .await
+    }
+
+    /// Calls `stop-service`, and drops the instance.
+    pub async fn stop(&mut self) -> Result<(), Failure> {
+        let stopped = self.call(|Instance { store, guest, scope, .. }| {
+            Box::pin(async move {
+                let answer = guest.as_ref().ok_or_else(not_running)?.call_stop_service(store).await?;
+                Ok(answer.map_err(|error| service_failure("stop", error, scope)))
+            })
+        });
+        let stopped = stopped.await;
+        self.instance = None;
+        stopped
+    }
+
+    /// Makes one call on the guests' threads. If it does not return, the instance is dropped.
+    async fn call<F>(&mut self, call: F) -> Result<(), Failure>
+    where
+        F: for<'a> FnOnce(&'a mut Instance) -> BoxFuture<'a, wasmtime::Result<Result<(), Failure>>>
+            + Send
+            + 'static,
+    {
+        let (mut instance, shared, abandoned) =
+            (self.instance.take().ok_or_else(not_running)?, self.runtime.0.clone(), CancellationToken::new());
+        let _abandon_if_dropped = abandoned.clone().drop_guard();
+        let work = async move {
+            let scope = instance.scope.clone();
+            instance.store.data_mut().renew();
+            match abandoned
+                .run_until_cancelled(shared.sandbox.supervise(&scope, |_| None, call(&mut instance)))
+                .await
+            {
+                Some(Ok(answer)) => (Some(instance), answer),
+                Some(Err(halt)) => (None, Err(halt.into_failure())),
+                None => (None, Err(not_running())),
+            }
+        };
+        let answer;
+        (self.instance, answer) = self.runtime.0.executor.start(work).await;
+        answer.map_err(|failure| failure.in_activity(&self.allowance.name))
+    }
+}
+
+fn not_running() -> Failure {
+    Failure::processing("illegal-state", "the service is not running")
+}
+
+fn service_failure(call: &str, error: ServiceError, scope: &Scope) -> Failure {
+    let (kind, case, fault) = match error {
+        ServiceError::IllegalState(fault) => (ErrorKind::Processing, "illegal-state", fault),
+        ServiceError::IllegalArgument(fault) => (ErrorKind::User, "illegal-argument", fault),
+        ServiceError::Other(fault) => (ErrorKind::Processing, "other", fault),
+    };
+    let mut failure = scope.failure(kind, fault);
+    failure.message = format!("{call}-service failed with {case}: {}", failure.message);
+    failure
+}

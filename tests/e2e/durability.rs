@@ -1,0 +1,148 @@
+//! Crashes, full disks and damaged stores.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use rustix::process::Signal;
+
+use crate::support::{BINARY, Project, wait_until};
+
+/// The steps that the store says are done.
+fn finished(project: &Project) -> Vec<String> {
+    let report = project.json(&format!("runs {}", project.latest_run()));
+    report["steps"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(_, step)| step["status"] == "done")
+        .map(|(name, _)| name.clone())
+        .collect()
+}
+
+#[test]
+fn killed_at_random_moments_a_run_repeats_no_finished_step_and_loses_none() {
+    let group = |n| {
+        format!(
+            "{{ restart: all-children, serial: [<s{n}>, {{ restart: all-children, parallel: [<p{n}>, <q{n}>, <r{n}>] }}] }}"
+        )
+    };
+    let project =
+        Project::plan(&format!("serial: [{}, <last>]", (0..80).map(group).collect::<Vec<_>>().join(", ")));
+    let (mut random, mut running) = (fastrand::Rng::with_seed(9), project.hold("last").start_flow());
+    let mut done_at: HashMap<String, usize> = HashMap::new();
+    for round in 0..30 {
+        let seen = project.notes().len();
+        // Some kills land while the restart is still being recorded.
+        if round == 0 || random.u8(..4) > 0 {
+            wait_until("a step runs", || project.notes().len() > seen);
+        } else {
+            std::thread::sleep(Duration::from_millis(random.u64(..300)));
+        }
+        std::thread::sleep(Duration::from_micros(random.u64(..8000)));
+        running.signal(Signal::KILL);
+        running.wait();
+        assert_eq!(project.json("runs")[0]["status"], "interrupted");
+        finished(&project)
+            .into_iter()
+            .for_each(|step| _ = done_at.entry(step).or_insert(project.notes().len()));
+        running = project.start_restart("");
+    }
+    project.mend("last");
+    running.wait().done();
+
+    let (notes, mut keys) = (project.notes(), HashMap::new());
+    for (index, [step, _, key]) in notes.iter().enumerate() {
+        assert!(done_at.get(step).is_none_or(|at| index < *at), "{step} ran again after it was done");
+        assert_eq!(*keys.entry(step).or_insert(key), key);
+        // A step starts only once the one before it is on disk, so that one never comes after it.
+        if let Some(number) = step.strip_prefix('s') {
+            assert!(!notes[..index].iter().any(|[earlier, ..]| *earlier == format!("p{number}")));
+        }
+    }
+    assert_eq!(keys.len(), 80 * 4 + 1);
+    assert!(done_at.len() > 20);
+}
+
+#[test]
+fn a_crash_in_an_exception_step_or_a_backoff_goes_on_exactly_there() {
+    let project = Project::plan(
+        "{ serial: [<a|retry: { attempts: 2, backoff: 2s }, on_error: { run: x }>], exceptions: { x: { <=x> } } }",
+    );
+    let running = project.break_on("a", "temporary").hold("x").start_flow();
+    project.await_note("a", 1);
+    wait_until("it waits", || {
+        project.json(&format!("runs {}", project.latest_run()))["steps"]["a"]["status"] == "retrying"
+    });
+    drop(running);
+    let running = project.start_restart("");
+    project.await_note("x", 1);
+    drop(running);
+    assert_eq!(
+        project.json(&format!("runs {}", project.latest_run()))["steps"]["x"]["status"],
+        "interrupted"
+    );
+    project.mend("x").restart("").fails("temporary", "busy");
+    assert_eq!(project.noted(), "a a x x");
+}
+
+#[test]
+fn two_processes_never_drive_one_run() {
+    let project = Project::plan("serial: [<a>]");
+    project.break_on("a", "user").run("").exits(2);
+    project.mend("a").hold("a");
+    let mut rivals: Vec<_> = (0..4).map(|_| project.start_restart("")).collect();
+    wait_until("three give up", || {
+        rivals.iter_mut().filter_map(|rival| rival.child.try_wait().unwrap()).count() == 3
+    });
+    project.mend("a");
+    let mut codes: Vec<_> = rivals.into_iter().map(|rival| rival.wait().code.unwrap()).collect();
+    codes.sort_unstable();
+    assert_eq!((codes, project.noted()), (vec![0, 2, 2, 2], "a a".to_owned()));
+}
+
+#[test]
+fn when_the_store_cannot_grow_no_step_is_reported_done_that_is_not_on_disk() {
+    let project = Project::plan(&format!(
+        "serial: [{}]",
+        (0..400).map(|n| format!("<s{n}>")).collect::<Vec<_>>().join(", ")
+    ));
+    project.sluicegate("check flow.yaml").done();
+    let mut limited = project.program("bash");
+    limited.args([
+        "-c",
+        &format!("trap '' XFSZ; ulimit -f 2000; exec {BINARY} run flow.yaml --report report.json"),
+    ]);
+    let report = project.start(limited).feed("").fails("processing", "store-failed").says("has room").report;
+    let reported: Vec<_> = report["steps"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(_, step)| step["status"] == "done")
+        .map(|(name, _)| name.clone())
+        .collect();
+    assert!((1..400).contains(&reported.len()));
+    assert_eq!(reported, finished(&project));
+    project.restart("").done();
+    assert!(project.notes().len() <= 401);
+}
+
+#[test]
+fn a_damaged_or_newer_store_gives_a_clear_error_and_is_left_alone() {
+    let project = Project::plan("serial: [<a>]");
+    project.break_on("a", "user").run("").exits(2);
+    let (id, path) = (project.latest_run(), project.path("state/sluicegate.db"));
+    let change = |sql: &str| rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+    change("PRAGMA user_version = 99");
+    project.sluicegate("runs").exits(1).says("format 99");
+    change("PRAGMA user_version = 1; UPDATE blobs SET bytes = x'00'");
+    project.sluicegate(&format!("restart {id}")).exits(1).says("store-damaged");
+
+    let whole = std::fs::read(&path).unwrap();
+    for damaged in
+        [[&whole[..4096], &vec![0xAB; whole.len() - 4096]].concat(), b"something else entirely".repeat(100)]
+    {
+        project.write("state/sluicegate.db", &damaged).run("").fails("processing", "store-damaged");
+        assert!(std::fs::read(&path).unwrap() == damaged);
+    }
+    assert_eq!(project.noted(), "a");
+}
