@@ -3,6 +3,7 @@
 mod command_line;
 mod durable;
 mod extism;
+mod languages;
 mod load;
 mod measure;
 mod records;
@@ -23,6 +24,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("soak", load::soak),
     ("plans", durable::plans),
     ("agents", durable::agents),
+    ("languages", languages::against_native),
 ];
 
 fn main() {

@@ -13,6 +13,7 @@ mod notification;
 mod pipes;
 mod plans;
 mod refusals;
+mod registry;
 mod restarts;
 mod sandbox;
 mod secrets;

@@ -35,6 +35,7 @@ pub(crate) struct Outbox {
     pub(crate) text: String,
     pub(crate) batch: Batch,
     pub(crate) state: State,
+    pub(crate) takes_markers: bool,
     /// The number of blocks at which `attend` is called next.
     attend_at: usize,
     sink: Box<dyn Sink>,
@@ -43,7 +44,14 @@ pub(crate) struct Outbox {
 pub(crate) type Shared = Rc<RefCell<Outbox>>;
 
 pub(crate) fn open(sink: Box<dyn Sink>) -> Shared {
-    let outbox = Outbox { text: String::new(), batch: empty_batch(), state: State::Open, attend_at: 1, sink };
+    let outbox = Outbox {
+        text: String::new(),
+        batch: empty_batch(),
+        state: State::Open,
+        takes_markers: true,
+        attend_at: 1,
+        sink,
+    };
     let outbox = Rc::new(RefCell::new(outbox));
     OUTBOXES.with_borrow_mut(|all| all.push(Rc::downgrade(&outbox)));
     outbox
@@ -149,7 +157,7 @@ pub(crate) fn nothing_is_read() -> bool {
 pub(crate) fn mark_all(mark: &Mark) -> Result {
     let mut full = false;
     for_all(|outbox| {
-        if outbox.state == State::Open {
+        if outbox.state == State::Open && outbox.takes_markers {
             outbox.mark(mark.clone());
             full |= outbox.is_full();
         }

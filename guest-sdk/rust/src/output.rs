@@ -61,6 +61,11 @@ impl<C: ?Sized> Output<C> {
         self.outbox.borrow().state == State::Closed
     }
 
+    /// Keeps the markers that inputs pass on from coming here.
+    pub(crate) fn refuse_markers(&mut self) {
+        self.outbox.borrow_mut().takes_markers = false;
+    }
+
     fn mark(&mut self, marker: Marker, label: Option<&str>) -> Result {
         self.outbox.borrow_mut().mark(Mark { after: 0, marker, label: label.map(str::to_owned) });
         outbox::attend(&self.outbox)

@@ -15,6 +15,9 @@ use clap::{Parser, Subcommand};
 use crate::exit::Exit;
 use crate::show::Screen;
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Runs sandboxed WebAssembly activities in streaming pipelines.
 #[derive(Parser)]
 #[command(name = "sluicegate", version, after_help = exit::HELP)]
@@ -50,6 +53,8 @@ enum Command {
     /// Follow a change log.
     #[command(subcommand)]
     Agent(commands::agent::Command),
+    #[command(flatten)]
+    Author(commands::author::Command),
     /// Print the JSON Schema of the workflow file, for editors.
     Schema(commands::schema::Args),
 }
@@ -73,6 +78,7 @@ fn dispatch(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
             Command::Stop(args) => commands::stop::run(args, screen).await,
             Command::Prune(args) => commands::prune::run(args, screen).await,
             Command::Agent(command) => commands::agent::run(command, screen).await,
+            Command::Author(command) => commands::author::run(command, screen).await,
             Command::Schema(args) => commands::schema::run(&args),
             Command::Inspect(args) => commands::inspect::run(args, screen).await,
             Command::Activities(args) => commands::activities::run(args, screen).await,

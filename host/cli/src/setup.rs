@@ -11,7 +11,7 @@ const FEWEST_INSTANCES: usize = 32;
 const MOST_INSTANCES: usize = 6000;
 
 pub fn store() -> Result<Store, Failure> {
-    Store::open(Store::usual_folder()?)
+    Store::open(Store::usual_folder()?).map(Store::blocking)
 }
 
 /// How many activities a workflow has.

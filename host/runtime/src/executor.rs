@@ -49,8 +49,8 @@ impl Queue {
     }
 }
 
-/// Work that is under way. Dropping it lets the work go on alone.
-pub(crate) struct Started<T>(Option<Task<T>>, Option<T>);
+/// Work that is under way on the guests' threads. Await it for its result. Dropping it lets the work go on alone.
+pub struct Started<T>(Option<Task<T>>, Option<T>);
 
 impl Executor {
     pub(crate) fn new() -> std::io::Result<Self> {
@@ -73,14 +73,29 @@ impl Executor {
         &self,
         work: impl Future<Output = T> + Send + 'static,
     ) -> Started<T> {
+        let mut work = self.with_reactor(work);
+        match Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop())) {
+            Poll::Ready(result) => Started(None, Some(result)),
+            Poll::Pending => self.hand_over(work),
+        }
+    }
+
+    pub(crate) fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Started<T> {
+        self.hand_over(self.with_reactor(work))
+    }
+
+    fn with_reactor<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + Unpin + use<F> {
         let (mut work, reactor) = (Box::pin(tokio::task::unconstrained(work)), self.handle.clone());
-        let mut work = poll_fn(move |cx| {
+        poll_fn(move |cx| {
             let _entered = reactor.enter();
             work.as_mut().poll(cx)
-        });
-        if let Poll::Ready(result) = Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop())) {
-            return Started(None, Some(result));
-        }
+        })
+    }
+
+    fn hand_over<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
         self.started.call_once(|| self.start_threads());
         let shared = self.shared.clone();
         let schedule = move |task, info: ScheduleInfo| {

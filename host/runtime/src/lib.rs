@@ -36,6 +36,8 @@ mod sandbox;
 mod secrets;
 mod service;
 
+pub use executor::Started;
+pub use limits::GRACE;
 pub use load::{Arity, Component, Content, Description, Digest, Needs, Port, Wasm};
 pub use log::{Level, LogLine, Logger, printable};
 pub use net::{Network, Resolver};

@@ -22,7 +22,8 @@ pub(crate) const LOG_LINE: usize = 8 << 10;
 pub(crate) const ERROR_TEXT: usize = 8 << 10;
 pub(crate) const ERROR_CAUSES: usize = 16;
 pub(crate) const ERROR_DETAILS: usize = 64 << 10;
-pub(crate) const GRACE: Duration = Duration::from_millis(250);
+/// How long a terminated activity has to clean up, before it is interrupted.
+pub const GRACE: Duration = Duration::from_millis(250);
 
 // Pipes.
 pub(crate) const PIPE: usize = 512 << 10;

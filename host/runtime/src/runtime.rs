@@ -9,9 +9,11 @@ use sluicegate_workflow::{Activity, Failure, Size, Variables, Workflow, did_you_
 
 use crate::budget::{self, Budget};
 use crate::executor::Executor;
-use crate::load::{Cache, Compiler, Loader};
+use crate::load::{Cache, Compiler, Loader, registry};
 use crate::sandbox::Sandbox;
-use crate::{Component, LogLine, Logger, Network, Pipeline, Resolver, Secrets, Wasm, limits, log, net};
+use crate::{
+    Component, Digest, LogLine, Logger, Network, Pipeline, Resolver, Secrets, Started, Wasm, limits, log, net,
+};
 
 /// Loads and runs pipelines. Make one for the process; cloning it is cheap.
 ///
@@ -73,8 +75,35 @@ impl Runtime {
         self.program(workflow, &files).await?.pipeline(variables).await
     }
 
-    /// Reads what a `use` names: a standard activity, or a file relative to `folder`.
+    /// Reads what a `use` names: a standard activity, a file relative to `folder`, or an artifact in
+    /// an OCI registry. Any of them may be pinned with `@sha256:…`, which is verified.
     pub async fn fetch(&self, reference: &str, folder: &Path) -> Result<Wasm, Failure> {
+        if reference.starts_with(registry::SCHEME) {
+            return Box::pin(registry::pull(reference, self.0.loader.cache.as_ref())).await;
+        }
+        let (name, pin) = reference
+            .rfind("@sha256:")
+            .map_or((reference, None), |at| (&reference[..at], Some(&reference[at + 1..])));
+        let (pin, wasm) = (pin.map(str::parse::<Digest>).transpose()?, Self::fetch_local(name, folder)?);
+        pin.iter().try_for_each(|pin| pin.verify(name, wasm.digest())).map(|()| wasm)
+    }
+
+    /// Uploads a component to `oci://…`, once it has been checked, and returns the reference that pins it.
+    pub async fn push(&self, wasm: &Wasm, reference: &str) -> Result<String, Failure> {
+        registry::push(reference, wasm, &self.component(wasm).await?).await
+    }
+
+    /// Runs `work`, such as a run, on the threads that guests run on.
+    pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
+        self.0.executor.spawn(work)
+    }
+
+    /// As [`spawn`](Self::spawn), but it runs here until it first has to wait.
+    pub fn start<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
+        self.0.executor.start(work)
+    }
+
+    fn fetch_local(reference: &str, folder: &Path) -> Result<Wasm, Failure> {
         if reference.contains('/') || reference.ends_with(".wasm") {
             return Wasm::read(folder, reference);
         }

@@ -11,7 +11,7 @@ use crate::budget::Admission;
 use crate::prepare::{Config, advice, unmet_need};
 use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
 use crate::sandbox::{Allowance, Guest, Scope, Setting};
-use crate::{Component, Runtime, Vault, limits};
+use crate::{Component, Runtime, Secrets, Vault, limits};
 
 /// A component of the `agent` world, loaded and configured.
 pub struct Service {
@@ -71,9 +71,9 @@ impl Service {
     }
 
     /// Makes a fresh instance and calls `start-service`.
-    pub async fn start(&mut self) -> Result<(), Failure> {
+    pub async fn start(&mut self, secrets: &dyn Secrets) -> Result<(), Failure> {
         let (shared, code) = (&self.runtime.0, self.component.code().clone());
-        let vault = Vault::open(&*shared.secrets, &self.allowance.grants.secrets);
+        let vault = Vault::open(secrets, &self.allowance.grants.secrets);
         let config = self.config.reveal(&vault)?.into_owned();
         let scope = Scope::new(
             self.allowance.clone(),

@@ -206,6 +206,11 @@ impl Origin {
         }
     }
 
+    /// Whether it is this machine, by its very name or address.
+    pub fn is_loopback(&self) -> bool {
+        self.host == Host::Domain("localhost") || self.address().is_some_and(|address| address.is_loopback())
+    }
+
     /// The same scheme and port at `address`.
     #[must_use]
     pub fn at(&self, address: IpAddr) -> Self {

@@ -33,7 +33,12 @@ impl Workflow {
 
     /// A workflow that is built in code. Its paths are relative to the current folder.
     pub fn from_step(root: Step) -> Result<Self, Failure> {
-        Self::checked(Source::new(None, ".".into(), String::new()), root, &[])
+        Self::from_step_in(Source::new(None, ".".into(), String::new()), root)
+    }
+
+    /// As [`from_step`](Self::from_step), with paths that are relative to the folder of `source`.
+    pub fn from_step_in(source: Source, root: Step) -> Result<Self, Failure> {
+        Self::checked(source, root, &[])
     }
 
     /// A workflow that is just a pipeline of these activities.

@@ -3,6 +3,7 @@
 pub mod feed;
 pub mod guests;
 pub mod plan;
+pub mod services;
 pub mod web;
 
 use std::fs;
@@ -18,7 +19,7 @@ use sluicegate_runtime::{Builder, Pipeline, Runtime, Variables, Workflow};
 pub const BINARY: &str = env!("CARGO_BIN_EXE_sluicegate");
 
 /// Long enough for any test on a busy machine. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(240);
+const PATIENCE: Duration = Duration::from_secs(600);
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
@@ -66,8 +67,8 @@ impl Project {
 
     /// A copy of a folder of `examples/`, with its samples taken from `g`.
     pub fn example(name: &str) -> Self {
-        let (project, source) = (Self::new(), repository().join("examples").join(name));
-        assert!(project.program("cp").arg("-R").arg(source.join(".")).arg(".").status().unwrap().success());
+        let project = Self::new();
+        project.copy_in(&format!("examples/{name}"), ".");
         let _ = fs::remove_dir_all(project.path("out"));
         for file in project.list(".").iter().filter(|file| file.ends_with(".yaml")) {
             project.write(file, project.read(file).replace("../../target/guests/wasm32-wasip2/guest", "g"));
@@ -82,6 +83,20 @@ impl Project {
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    /// Copies what is in a folder of the repository into one of the project.
+    pub fn copy_in(&self, source: &str, folder: &str) -> &Self {
+        assert!(
+            self.program("cp")
+                .arg("-R")
+                .arg(repository().join(source).join("."))
+                .arg(folder)
+                .status()
+                .unwrap()
+                .success()
+        );
         self
     }
 
@@ -104,6 +119,10 @@ impl Project {
             .current_dir(self.0.path())
             .env("SLUICEGATE_CACHE_DIR", cache())
             .env("SLUICEGATE_DATA_DIR", self.path("state"));
+        // Rust projects share what they have in common, and no registry credentials are the user's.
+        command
+            .env("CARGO_TARGET_DIR", cache().with_file_name("projects"))
+            .env("DOCKER_CONFIG", self.path("docker"));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

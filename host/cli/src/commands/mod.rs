@@ -2,6 +2,7 @@
 
 pub mod activities;
 pub mod agent;
+pub mod author;
 pub mod check;
 pub mod inspect;
 pub mod prune;

@@ -174,14 +174,21 @@ impl<'a> Parser<'a> {
 
     /// The next child of `parent`, once all of the last one has been read.
     fn child(&mut self, parent: &Element<'_>) -> Result<Option<Element<'a>>, Failure> {
-        while !parent.is_empty {
-            match self.next()? {
-                Ok(element) => return Ok(Some(element)),
-                Err(Event::End(_)) => break,
-                Err(_) => {}
+        while let Some(next) = self.next_in(parent)? {
+            if let Ok(element) = next {
+                return Ok(Some(element));
             }
         }
         Ok(None)
+    }
+
+    /// As `next`, up to the end of `parent`.
+    fn next_in(&mut self, parent: &Element<'_>) -> Result<Option<Result<Element<'a>, Event<'a>>>, Failure> {
+        if parent.is_empty {
+            Ok(None)
+        } else {
+            Ok(Some(self.next()?).filter(|next| !matches!(next, Err(Event::End(_)))))
+        }
     }
 
     fn pass(&mut self, element: &Element<'_>) -> Result<(), Failure> {
@@ -195,8 +202,8 @@ impl<'a> Parser<'a> {
     /// Reads an element to its end, and gives the text that is directly in it.
     fn text_of(&mut self, element: &Element<'_>) -> Result<String, Failure> {
         let mut text = String::new();
-        while !element.is_empty {
-            match self.next()? {
+        while let Some(next) = self.next_in(element)? {
+            match next {
                 Ok(inner) => self.pass(&inner)?,
                 Err(Event::Text(part)) => text += &part,
                 Err(Event::CData(part)) => text += &part,
@@ -207,7 +214,6 @@ impl<'a> Parser<'a> {
                         _ => text += &format!("&{};", &*name),
                     }
                 }
-                Err(Event::End(_)) => break,
                 Err(_) => {}
             }
         }

@@ -40,7 +40,7 @@ impl Consumer {
 
     pub(super) async fn start(&mut self, runtime: &Runtime) -> Result<(), Failure> {
         match self {
-            Self::Service(service) => service.start().await,
+            Self::Service(service) => service.start(&**runtime.secrets()).await,
             // Found now, it is one error and not one for each entry.
             Self::Pipeline { checked, .. } => {
                 let vault = Vault::open(&**runtime.secrets(), checked.required_secrets());

@@ -46,6 +46,8 @@ impl Daemon<'_> {
                 }
             }
             self.record(settled, blocked.clone()).await?;
+            // Nothing above need have waited, and a signal must still be heard.
+            tokio::task::yield_now().await;
             if let Some((id, fatal)) = blocked {
                 return Err(fatal.hint(format!(
                     "the entry `{id}` is the first at the next start; `agent skip` sets it aside"

@@ -1,14 +1,14 @@
 //! The embedded driver: it feeds the reducer, makes its decisions durable, and carries them out.
 
 use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use serde_json::Value;
 use sluicegate_plan::{Command, End, Event, Outcome, Plan, StepId};
-use sluicegate_runtime::{Control, Failure, LogLine, Report, RunStatus};
+use sluicegate_runtime::{Control, Failure, LogLine, Report, RunStatus, Started};
 use sluicegate_workflow::template::Lookup;
-use tokio::task::{JoinError, JoinSet};
 use tokio_util::time::{DelayQueue, delay_queue};
 use tracing::Instrument;
 
@@ -18,6 +18,8 @@ use crate::store::{Ended, StepRow, Update};
 
 /// How often the store is asked whether another process wants the run stopped.
 const STOP_POLL: Duration = Duration::from_millis(100);
+/// The longest that the driver keeps its thread to itself.
+const BUSY: Duration = Duration::from_millis(2);
 /// The timer wheel takes no more than about two years.
 const LONGEST_TIMER: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -30,7 +32,16 @@ impl Recorded {
         let (plan, span) =
             (Plan::new(&workflow, self.start.clone()), tracing::info_span!("run", id = self.key.id));
         let (pipelines, timers, timer_keys, update, to_run) = Default::default();
-        let mut driver = Driver { run: &mut self, plan, pipelines, timers, timer_keys, update, to_run };
+        let mut driver = Driver {
+            run: &mut self,
+            plan,
+            pipelines,
+            timers,
+            timer_keys,
+            update,
+            to_run,
+            yielded: Instant::now(),
+        };
         let driven = driver.drive().instrument(span).await;
         driver.wind_down().await;
 
@@ -54,12 +65,19 @@ impl Recorded {
 struct Driver<'a> {
     run: &'a mut Recorded,
     plan: Plan<'a>,
-    pipelines: JoinSet<Finished>,
+    pipelines: FuturesUnordered<Started<Finished>>,
     timers: DelayQueue<StepId>,
     timer_keys: HashMap<StepId, delay_queue::Key>,
     /// What is still to be committed, and the steps that start once it is.
     update: Update,
     to_run: Vec<(StepId, Control)>,
+    yielded: Instant,
+}
+
+impl Drop for Driver<'_> {
+    fn drop(&mut self) {
+        self.stop_pipelines();
+    }
 }
 
 impl Driver<'_> {
@@ -94,11 +112,11 @@ impl Driver<'_> {
                     self.timer_keys.remove(timer.get_ref());
                     self.apply(Event::Timer(timer.into_inner()));
                 }
-                Some(finished) = self.pipelines.join_next() => self.finished(finished)?,
+                Some(finished) = self.pipelines.next() => self.finished(finished),
             }
             // All that ended during the last commit goes into this one.
-            while let Some(finished) = self.pipelines.try_join_next() {
-                self.finished(finished)?;
+            while let Some(Some(finished)) = self.pipelines.next().now_or_never() {
+                self.finished(finished);
             }
             let (has_ended, update) = (self.update.end.is_some(), std::mem::take(&mut self.update));
             if has_ended || !update.steps.is_empty() {
@@ -107,21 +125,29 @@ impl Driver<'_> {
             if has_ended {
                 return Ok(());
             }
+            let is_alone = self.to_run.len() == 1;
             std::mem::take(&mut self.to_run)
                 .into_iter()
-                .for_each(|(step, control)| self.spawn(step, control));
+                .for_each(|(step, control)| self.spawn(step, control, is_alone));
+            // Nothing above need have waited, and signals and timers must still be served.
+            if self.yielded.elapsed() > BUSY {
+                tokio::task::yield_now().await;
+                self.yielded = Instant::now();
+            }
         }
     }
 
     /// Lets what is still running clean up, when the store has failed.
     async fn wind_down(mut self) {
-        self.run.handle.0.running.lock().drain().for_each(|(_, (_, control))| control.stop());
-        while self.pipelines.join_next().await.is_some() {}
+        self.stop_pipelines();
+        while self.pipelines.next().await.is_some() {}
     }
 
-    fn finished(&mut self, finished: Result<Finished, JoinError>) -> Result<(), Failure> {
-        let (id, outcome, report) = finished
-            .map_err(|error| Failure::processing("internal-error", "a step was lost").because(&error))?;
+    fn stop_pipelines(&self) {
+        self.run.handle.0.running.lock().drain().for_each(|(_, (_, control))| control.stop());
+    }
+
+    fn finished(&mut self, (id, outcome, report): Finished) {
         self.run.handle.0.running.lock().remove(&id);
         let state = &self.run.state;
         self.update.attempts.push(Ended {
@@ -130,7 +156,6 @@ impl Driver<'_> {
             report,
         });
         self.apply(Event::Finished(id, outcome));
-        Ok(())
     }
 
     fn apply(&mut self, event: Event) {
@@ -158,10 +183,10 @@ impl Driver<'_> {
                         .for_each(|(_, control)| control.stop_because(&cause));
                 }
                 Command::SetTimer(id, after) => {
-                    drop(self.timer_keys.insert(id, self.timers.insert(id, after.min(LONGEST_TIMER))))
+                    _ = self.timer_keys.insert(id, self.timers.insert(id, after.min(LONGEST_TIMER)))
                 }
                 Command::CancelTimer(id) => {
-                    drop(self.timer_keys.remove(&id).map(|key| self.timers.remove(&key)))
+                    _ = self.timer_keys.remove(&id).map(|key| self.timers.remove(&key))
                 }
                 Command::End(End::Done) => self.update.end = Some((RunStatus::Done, None)),
                 Command::End(End::Stopped) => self.update.end = Some((RunStatus::Stopped, None)),
@@ -170,7 +195,7 @@ impl Driver<'_> {
         }
     }
 
-    fn spawn(&mut self, id: StepId, control: Control) {
+    fn spawn(&mut self, id: StepId, control: Control, is_alone: bool) {
         let Recorded { engine, key, state, checked, .. } = &*self.run;
         let (step, name, record) = (self.plan.step(state, id), state.name(id).to_owned(), state.record(id));
         let checked_pipeline = checked.pipelines[&step.name].clone();
@@ -229,6 +254,7 @@ impl Driver<'_> {
             };
             (id, outcome, report)
         };
-        self.pipelines.spawn(run.instrument(span));
+        let (runtime, run) = (&self.run.engine.runtime, run.instrument(span));
+        self.pipelines.push(if is_alone { runtime.start(run) } else { runtime.spawn(run) });
     }
 }

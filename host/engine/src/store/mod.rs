@@ -89,6 +89,14 @@ impl Store {
         Ok(Self { shared: Arc::new(Shared { folder, writer, readers: Mutex::default() }), tenant: "".into() })
     }
 
+    /// Commits on the thread that asks, which then blocks. It saves two switches of thread for
+    /// each commit, and suits a process that drives only one thing.
+    #[must_use]
+    pub fn blocking(self) -> Self {
+        self.shared.writer.callers_block.store(true, std::sync::atomic::Ordering::Relaxed);
+        self
+    }
+
     pub(crate) fn tenant(&self) -> Arc<str> {
         self.tenant.clone()
     }
@@ -110,15 +118,12 @@ impl Store {
             .map_err(|error| error::sqlite(&self.shared.folder, &error))
     }
 
-    /// Queues `change` at once, and answers when it is on disk. It is made even if nobody waits.
-    pub(crate) fn write<T: Send + 'static, F>(
+    /// Makes a change, and answers when it is on disk.
+    pub(crate) async fn write<T: Send + 'static>(
         &self,
-        change: F,
-    ) -> impl Future<Output = Result<T, Failure>> + use<T, F>
-    where
-        F: FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
-    {
-        self.shared.writer.submit(change)
+        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+    ) -> Result<T, Failure> {
+        self.shared.writer.write(change).await
     }
 }
 

@@ -116,7 +116,9 @@ impl Store {
 
     /// A line is on disk by the time that its step's end is, but nothing waits for it alone.
     pub(crate) fn log(&self, run: i64, line: StoredLine) {
-        drop(self.write(move |db| db.run("INSERT INTO logs VALUES (?, ?)", params![run, Json(line)])));
+        self.shared.writer.write_behind(move |db| {
+            db.run("INSERT INTO logs VALUES (?, ?)", params![run, Json(line)]).map(drop)
+        });
     }
 
     /// What a restart starts from.

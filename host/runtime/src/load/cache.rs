@@ -1,4 +1,4 @@
-//! Compiled code on disk. It is native code, so only files of our own that are whole are loaded.
+//! Compiled code and downloads on disk. The first is native code, so only files of our own that are whole are loaded.
 
 use std::fs::{self, DirBuilder, File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -55,16 +55,36 @@ impl Cache {
 
     /// Stores code that our compiler made, and evicts what has gone unused the longest.
     pub(crate) fn put(&self, digest: Digest, code: &[u8]) -> io::Result<()> {
+        let mut checksum = checksum_for(digest);
+        checksum.update(code);
+        self.write(&self.path(digest), &[code, &checksum.finalize().to_le_bytes()])
+    }
+
+    /// What was downloaded under this digest, if it is still here and whole.
+    pub(crate) fn blob(&self, digest: Digest) -> Option<Vec<u8>> {
+        let path = self.blob_path(digest);
+        let _ = File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        fs::read(path).ok().filter(|bytes| Digest::of(bytes) == digest)
+    }
+
+    pub(crate) fn keep_blob(&self, bytes: &[u8]) {
+        if let Err(error) = self.write(&self.blob_path(Digest::of(bytes)), &[bytes]) {
+            tracing::warn!("cannot cache a download, so it will be made again: {error}");
+        }
+    }
+
+    fn blob_path(&self, digest: Digest) -> PathBuf {
+        self.folder.join(digest.hex() + ".blob")
+    }
+
+    fn write(&self, path: &Path, parts: &[&[u8]]) -> io::Result<()> {
         DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
         if !is_private(&fs::metadata(&self.folder)?) {
             return Err(io::Error::other(format!("others can write to {}", self.folder.display())));
         }
-        let mut checksum = checksum_for(digest);
-        checksum.update(code);
         let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-        draft.write_all(code)?;
-        draft.write_all(&checksum.finalize().to_le_bytes())?;
-        draft.persist(self.path(digest))?;
+        parts.iter().try_for_each(|part| draft.write_all(part))?;
+        draft.persist(path)?;
         self.evict()
     }
 

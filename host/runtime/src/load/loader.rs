@@ -13,7 +13,7 @@ use crate::sandbox::Sandbox;
 use crate::{Compiling, Runtime};
 
 pub(crate) struct Loader {
-    cache: Option<Cache>,
+    pub(crate) cache: Option<Cache>,
     compiler: Compiler,
     on_compile: Arc<dyn Fn(Compiling<'_>) + Send + Sync>,
     /// A compile uses every core already, but one that is slow must not hold up all others.

@@ -6,6 +6,7 @@ mod component;
 mod description;
 mod identify;
 mod loader;
+pub(crate) mod registry;
 mod wasm;
 
 pub(crate) use cache::Cache;

@@ -26,6 +26,15 @@ impl Digest {
         self.0[..8].iter().fold(0, |bits, byte| bits << 8 | i64::from(*byte))
     }
 
+    /// Checks that what `name` turned out to be is what this pins.
+    pub fn verify(self, name: &str, actual: Self) -> Result<(), Failure> {
+        if self == actual {
+            Ok(())
+        } else {
+            Err(Failure::user("digest-mismatch", format!("`{name}` is not what is pinned: it is {actual}")))
+        }
+    }
+
     /// The digits alone.
     pub fn hex(&self) -> String {
         hex::encode(self.0)

@@ -80,6 +80,7 @@ impl Run<'_> {
         self.control.iter().for_each(|control| control.watch(&live));
         let abandon = Abandon(hub);
 
+        wiring.output.iter().filter(|_| self.is_output_closed).for_each(|pipe| hub.close(*pipe));
         for (output, batches) in &wiring.literals {
             let mut outlet = Outlet::new(hub, *output);
             // An error here has terminated the run.
@@ -103,7 +104,7 @@ impl Run<'_> {
         let (streamed, used) = (wiring.output.zip(self.output), AtomicUsize::new(0));
         let gathered = wiring.output.iter().filter(|_| streamed.is_none()).chain(&wiring.unread);
         let collectors = join_all(gathered.map(|pipe| collect::collect(hub, *pipe, &setting.vault, &used)));
-        let drain = OptionFuture::from(streamed.map(|(pipe, output)| async move {
+        let drain = OptionFuture::from(streamed.filter(|_| !self.is_output_closed).map(|(pipe, output)| async move {
             tokio::select! {
                 biased;
                 () = streams::drain(hub, pipe, output) => {}

@@ -27,6 +27,7 @@ pub struct Run<'a> {
     pipeline: &'a Pipeline,
     input: Option<Input<'a>>,
     output: Option<Output<'a>>,
+    is_output_closed: bool,
     control: Option<Control>,
     id: Option<String>,
     key: Option<String>,
@@ -41,6 +42,7 @@ impl<'a> Run<'a> {
             pipeline,
             input: None,
             output: None,
+            is_output_closed: false,
             control: None,
             id: None,
             key: None,
@@ -60,6 +62,11 @@ impl<'a> Run<'a> {
     /// A `BrokenPipe` error from it means that no more is wanted, and is no failure.
     pub fn output(self, output: impl AsyncWrite + Send + 'a) -> Self {
         Self { output: Some(Box::pin(output)), ..self }
+    }
+
+    /// Closes the run's output before it starts, as if its reader had gone away.
+    pub fn without_output(self) -> Self {
+        Self { is_output_closed: true, ..self.output(tokio::io::sink()) }
     }
 
     /// Lets `control` stop the run and watch it.

@@ -110,7 +110,7 @@ impl Scope {
         let denials = self.denials.lock();
         failure
             .hints
-            .extend(if denials.is_empty() { &self.allowance.advice } else { &*denials }.iter().cloned());
+            .extend(if denials.is_empty() { &self.allowance.advice } else { &denials }.iter().cloned());
         failure
     }
 

@@ -1,0 +1,2 @@
+name: tidy
+language: c

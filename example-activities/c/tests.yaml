@@ -1,0 +1,1 @@
+- { name: trims and drops, input: "  a b \n\n# note\n", output: a b }

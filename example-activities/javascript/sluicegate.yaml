@@ -1,0 +1,2 @@
+name: summarise
+language: js

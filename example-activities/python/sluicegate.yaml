@@ -1,0 +1,2 @@
+name: parse-readings
+language: python

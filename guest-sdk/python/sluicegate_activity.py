@@ -1,0 +1,7 @@
+"""The module that an activity's component is built from."""
+
+import importlib
+
+importlib.import_module("main")
+
+from sluicegate._stage import Stage as Stage  # noqa: E402 (the decorator in main.py must have run)

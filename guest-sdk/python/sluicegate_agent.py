@@ -1,0 +1,7 @@
+"""The module that an agent's component is built from."""
+
+import importlib
+
+importlib.import_module("main")
+
+from sluicegate._consumer import Consumer as Consumer  # noqa: E402 (the decorator in main.py must have run)

@@ -1,0 +1,160 @@
+//! Components in OCI registries, in the CNCF layout for Wasm artifacts.
+
+use std::time::Duration;
+
+use docker_credential::DockerCredential;
+use futures_util::TryStreamExt;
+use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
+use oci_client::errors::OciDistributionError;
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use oci_client::secrets::RegistryAuth;
+use oci_client::{Client, Reference, RegistryOperation};
+use serde_json::json;
+use sluicegate_workflow::{Failure, Origin};
+use tokio::io::AsyncReadExt;
+
+use super::{Cache, Component, Digest, Wasm};
+use crate::limits;
+
+pub(crate) const SCHEME: &str = "oci://";
+const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
+const LAYER_TYPE: &str = "application/wasm";
+
+struct Artifact<'a> {
+    name: &'a str,
+    reference: Reference,
+}
+
+impl<'a> Artifact<'a> {
+    fn parse(name: &'a str) -> Result<Self, Failure> {
+        let reference = name.strip_prefix(SCHEME).and_then(|rest| rest.parse().ok()).ok_or_else(|| {
+            Failure::user(
+                "invalid-reference",
+                format!("`{name}` is not like `oci://registry/name:tag` or `oci://registry/name@sha256:…`"),
+            )
+        })?;
+        Ok(Self { name, reference })
+    }
+
+    /// A client, and the credentials that `docker login` or `podman login` stored.
+    fn connect(&self) -> Result<(Client, RegistryAuth), Failure> {
+        let registry = self.reference.resolve_registry();
+        let origin = url::Url::parse(&format!("https://{registry}")).ok().as_ref().and_then(Origin::of);
+        let config = ClientConfig {
+            protocol: if origin.is_some_and(|origin| origin.is_loopback()) {
+                ClientProtocol::Http
+            } else {
+                ClientProtocol::Https
+            },
+            connect_timeout: Some(Duration::from_secs(30)),
+            read_timeout: Some(Duration::from_secs(120)),
+            use_monolithic_push: true,
+            ..ClientConfig::default()
+        };
+        let auth = match docker_credential::get_credential(registry)
+            .or_else(|_| docker_credential::get_podman_credential(registry))
+        {
+            Ok(DockerCredential::UsernamePassword(user, password)) => RegistryAuth::Basic(user, password),
+            Ok(DockerCredential::IdentityToken(token)) => RegistryAuth::Basic("<token>".to_owned(), token),
+            Err(_) => RegistryAuth::Anonymous,
+        };
+        Ok((Client::try_from(config).map_err(|error| self.failed(&error))?, auth))
+    }
+
+    fn failed(&self, error: &OciDistributionError) -> Failure {
+        use OciDistributionError::{
+            AuthenticationFailure, IoError, RequestError, ServerError, UnauthorizedError,
+        };
+        let name = self.name;
+        match error {
+            AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. } => {
+                Failure::user("registry-refused", format!("the registry refused access to `{name}`"))
+                    .hint(format!("sign in with `docker login {}`", self.reference.registry()))
+            }
+            RequestError(_) | IoError(_) | ServerError { code: 429 | 500.., .. } => {
+                Failure::temporary("registry-unavailable", format!("cannot reach the registry of `{name}`"))
+            }
+            _ => Failure::user(
+                "registry-refused",
+                format!("the registry has no `{name}`, or will not take it"),
+            ),
+        }
+        .because(error)
+    }
+}
+
+/// Fetches a component. What is pinned by a digest and in the cache needs no network.
+pub(crate) async fn pull(name: &str, cache: Option<&Cache>) -> Result<Wasm, Failure> {
+    let artifact = Artifact::parse(name)?;
+    let pinned = artifact.reference.digest().map(str::parse::<Digest>).transpose()?;
+    let cached = |digest| cache?.blob(digest);
+    let manifest = match pinned.and_then(cached) {
+        Some(manifest) => manifest,
+        None => {
+            let (client, auth) = artifact.connect()?;
+            let pulled = client.pull_manifest_raw(&artifact.reference, &auth, &[OCI_IMAGE_MEDIA_TYPE]).await;
+            let manifest = pulled.map_err(|error| artifact.failed(&error))?.0.to_vec();
+            pinned.iter().try_for_each(|pinned| pinned.verify(name, Digest::of(&manifest)))?;
+            cache.iter().for_each(|cache| cache.keep_blob(&manifest));
+            manifest
+        }
+    };
+    let layers = serde_json::from_slice::<OciImageManifest>(&manifest)
+        .map(|manifest| manifest.layers)
+        .unwrap_or_default();
+    let layer = layers.iter().find(|layer| layer.media_type == LAYER_TYPE);
+    let layer =
+        layer.ok_or_else(|| Failure::user("not-an-activity", format!("`{name}` is not a Wasm artifact")))?;
+    let digest: Digest = layer.digest.parse()?;
+    if let Some(bytes) = cached(digest) {
+        return Wasm::new(name, bytes);
+    }
+
+    let ((client, auth), mut bytes) = (artifact.connect()?, Vec::new());
+    let download = async {
+        client.auth(&artifact.reference, &auth, RegistryOperation::Pull).await?;
+        let stream =
+            client.pull_blob_stream(&artifact.reference, layer).await?.map_err(std::io::Error::other);
+        Ok(tokio_util::io::StreamReader::new(stream)
+            .take(limits::COMPONENT.0 + 1)
+            .read_to_end(&mut bytes)
+            .await?)
+    };
+    download.await.map_err(|error| artifact.failed(&error))?;
+    let wasm = Wasm::new(name, bytes)?;
+    digest.verify(name, wasm.digest())?;
+    cache.iter().for_each(|cache| cache.keep_blob(wasm.bytes()));
+    Ok(wasm)
+}
+
+/// Uploads a component, and returns the reference that pins it.
+pub(crate) async fn push(name: &str, wasm: &Wasm, component: &Component) -> Result<String, Failure> {
+    let artifact = Artifact::parse(name)?;
+    let (client, auth) = artifact.connect()?;
+    let export = if component.is_agent() {
+        "sluicegate:activity/consumer@1.0.0"
+    } else {
+        "sluicegate:activity/stage@1.0.0"
+    };
+    let config = json!({
+        "created": jiff::Timestamp::now(),
+        "architecture": "wasm",
+        "os": "wasip2",
+        "layerDigests": [wasm.digest().to_string()],
+        "component": { "exports": [export], "imports": component.imports() },
+    });
+    let config = Config::new(config.to_string(), CONFIG_TYPE.to_owned(), None);
+    let title =
+        ("org.opencontainers.image.title".to_owned(), format!("{}.wasm", component.description().name));
+    let layers = [ImageLayer::new(wasm.bytes().clone(), LAYER_TYPE.to_owned(), Some([title].into()))];
+    let manifest = OciImageManifest {
+        media_type: Some(OCI_IMAGE_MEDIA_TYPE.to_owned()),
+        ..OciImageManifest::build(&layers, &config, None)
+    };
+    let upload = async {
+        client.push(&artifact.reference, &layers, config, &auth, Some(manifest)).await?;
+        client.fetch_manifest_digest(&artifact.reference, &auth).await
+    };
+    let digest = upload.await.map_err(|error| artifact.failed(&error))?;
+    Ok(format!("{SCHEME}{}/{}@{digest}", artifact.reference.registry(), artifact.reference.repository()))
+}
