@@ -5,6 +5,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { isBuiltin, SourceMap } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
 import { componentize } from "@bytecodealliance/componentize-js";
+import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 import { build } from "esbuild";
 
 const [sdk, witPath, worldName, name, output] = process.argv.slice(2);
@@ -72,6 +73,8 @@ const places = code.split("\n").map((text, line) => {
 });
 writeFileSync(bundle, `${code}\nglobalThis.sluicegatePlaces = ${JSON.stringify(places)};\n`);
 
+// Part of componentize-js is itself a component, which sees only the folders that it is given.
+_addPreopen(witPath, witPath);
 try {
   const { component } = await componentize({ sourcePath: bundle, witPath, worldName, disableFeatures: ["fetch-event"] });
   writeFileSync(output, component);
