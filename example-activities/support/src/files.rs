@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, ErrorKind};
+use std::io::{self, BufRead, ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use sluicegate_sdk::serde_json::json;
@@ -14,13 +14,16 @@ pub fn folder_of(path: &Path) -> String {
     parent.map_or_else(|| ".".to_owned(), |parent| parent.display().to_string())
 }
 
+/// The path without any `./`.
+pub fn plain(path: &Path) -> PathBuf {
+    path.components().filter(|part| *part != Component::CurDir).collect()
+}
+
 /// Checks that `path` is in a granted folder, and spells it so that the C library finds it there.
 ///
 /// That alone would take `/tmp/x` for `tmp/x` in a grant of `.`, would not find `./a/x` in a grant
 /// of `a`, and would report a path in no granted folder as missing.
 pub fn granted(path: &Path) -> Result<PathBuf> {
-    let plain =
-        |path: &Path| path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>();
     let wanted = plain(path);
     let inside = |folder: &str| wanted.strip_prefix(plain(folder.as_ref())).is_ok_and(Path::is_relative);
     if wasip2::filesystem::preopens::get_directories().iter().any(|(_, folder)| inside(folder)) {
@@ -61,8 +64,8 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// Creates an empty draft beside `target`, and the folders above it.
-    pub fn create(target: &Path) -> Result<(Self, File)> {
+    /// Writes `content` to a draft beside `target`, and makes the folders above it.
+    pub fn write(target: &Path, content: &mut impl BufRead) -> Result<Self> {
         let target = &granted(target)?;
         let failed = |error: io::Error| blame("write", target, &error);
         if target.is_dir() {
@@ -73,11 +76,20 @@ impl Draft {
             fs::create_dir_all(&folder).map_err(failed)?;
         }
         let draft = folder.join(format!(".sluicegate-{:016x}.tmp", RandomState::new().hash_one(target)));
-        let file = File::create_new(&draft).map_err(failed)?;
-        Ok((Self { target: target.to_owned(), draft: Some(draft) }, file))
+        let mut file = File::create_new(&draft).map_err(failed)?;
+        let draft = Self { target: target.to_owned(), draft: Some(draft) };
+        loop {
+            let bytes = content.fill_buf()?;
+            if bytes.is_empty() {
+                return file.sync_all().map(|()| draft).map_err(failed);
+            }
+            file.write_all(bytes).map_err(failed)?;
+            let count = bytes.len();
+            content.consume(count);
+        }
     }
 
-    /// Puts the draft in its target's place. Its file must have been synced.
+    /// Puts the draft in its target's place.
     pub fn commit(mut self) -> Result {
         if let Some(draft) = &self.draft {
             fs::rename(draft, &self.target).map_err(|error| blame("replace", &self.target, &error))?;

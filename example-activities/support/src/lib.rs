@@ -1,3 +1,5 @@
 //! What several standard activities share.
 
 pub mod files;
+#[cfg(feature = "web")]
+pub mod web;

@@ -44,6 +44,13 @@ impl Description {
         }
     }
 
+    /// Makes a JSON output one of text, for [`write_raw`](crate::Output::write_raw) to write any text to.
+    pub fn make_text(&mut self, name: &str) {
+        for port in self.manifest.outputs.iter_mut().filter(|port| port.name == name) {
+            port.content = manifest::Content::Text;
+        }
+    }
+
     #[doc(hidden)]
     pub fn new(name: &str, version: &str, summary: &str) -> Self {
         let manifest = manifest::Description {

@@ -12,6 +12,7 @@
 use std::io::{self, Read};
 use std::time::Duration;
 
+pub use ::http::request::Builder;
 pub use ::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
 use wasip2::http::outgoing_handler;
 use wasip2::http::types::{self as wasi, ErrorCode};

@@ -236,6 +236,17 @@ impl Batch<str> {
     }
 }
 
+impl<T> Item<T> {
+    /// How many lists are open after it, if `depth` were before.
+    pub fn depth_after(&self, depth: usize) -> usize {
+        match self {
+            Self::Block(_) => depth,
+            Self::ListBegin(_) => depth + 1,
+            Self::ListEnd => depth.saturating_sub(1),
+        }
+    }
+}
+
 impl<T> From<Mark> for Item<T> {
     fn from(mark: Mark) -> Self {
         match mark.marker {
@@ -295,6 +306,11 @@ impl Stretch<'_> {
     /// The label of the list that it is in, such as a file's path.
     pub fn source(&self) -> Option<&str> {
         self.0.place().source
+    }
+
+    /// Whether it is an empty list without a label, which is how `read-file` says "no files".
+    pub fn is_no_file(&mut self) -> Result<bool> {
+        Ok(self.0.labels.last() == Some(&None) && self.0.buffered(false)?.is_empty())
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::bindings::pipes::{Mark, Marker};
 use crate::outbox::{self, BATCH_BYTES, Shared, State};
-use crate::{Any, Batch, Blame, Error, Json, Result};
+use crate::{Any, Batch, Blame, Error, Item, Json, Result};
 
 /// Bytes may be cut anywhere, and are cut here so that a huge write fits the host's limits.
 const LARGEST_BYTES_BLOCK: usize = 4 << 20;
@@ -114,6 +114,16 @@ impl Output<str> {
             edit(&mut buffer[start..]);
             Ok(())
         })
+    }
+
+    /// Writes a record or a list marker.
+    #[inline]
+    pub fn write_item(&mut self, item: &Item<&str>) -> Result {
+        match item {
+            Item::Block(text) => self.write(text),
+            Item::ListBegin(label) => self.begin_list(label.as_deref()),
+            Item::ListEnd => self.end_list(),
+        }
     }
 
     /// Writes one record with `write!(output, "…")`.

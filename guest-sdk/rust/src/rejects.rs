@@ -13,7 +13,7 @@ use crate::{Json, Output, Place, Result};
 pub struct Rejects {
     output: Option<Output<Json>>,
     count: u64,
-    /// How many records it takes before the activity fails. It starts at [`Rejects::USUAL_LIMIT`].
+    /// How many records it takes before the activity fails. It starts at [`Rejects::usual_limit`].
     pub limit: u64,
 }
 
@@ -27,12 +27,14 @@ struct Reject<'a, R: ?Sized> {
 
 impl Rejects {
     /// The limit, unless it is changed.
-    pub const USUAL_LIMIT: u64 = 1000;
+    pub const fn usual_limit() -> u64 {
+        1000
+    }
 
     /// For a test: rejects that go to `output`, or that are not connected.
     pub fn new(mut output: Option<Output<Json>>) -> Self {
         output.iter_mut().for_each(Output::refuse_markers);
-        Self { output, count: 0, limit: Self::USUAL_LIMIT }
+        Self { output, count: 0, limit: Self::usual_limit() }
     }
 
     /// Sets a record aside, with what is wrong with it and where it came from.

@@ -108,21 +108,13 @@ impl Trial<'_> {
         {
             from.entry(first.name.clone()).or_insert_with(|| vec![Feed::Output(RUN_INPUT.to_owned())]);
         }
-        let subject = Activity { from: Some(Connections::ByPort(from)), ..self.activity(case) };
-        // Something must read an optional output for the activity to be given it.
-        let readers = case.outputs.keys().map(|port| Activity {
-            component: "notification".to_owned(),
-            name: Some(format!("{SUBJECT}-{port}")),
-            with: json!({ "message": "" }).as_object().cloned(),
-            from: Some(Connections::First(vec![Feed::Output(format!("{SUBJECT}.{port}"))])),
-            ..Activity::default()
-        });
-        let output = (!self.component.description().outputs.is_empty()).then(|| SUBJECT.to_owned());
-        let step = Step {
-            pipeline: Some([subject].into_iter().chain(readers).collect()),
-            output,
-            ..Step::default()
+        let subject = Activity {
+            from: Some(Connections::ByPort(from)),
+            report: case.outputs.keys().cloned().collect(),
+            ..self.activity(case)
         };
+        let output = (!self.component.description().outputs.is_empty()).then(|| SUBJECT.to_owned());
+        let step = Step { pipeline: Some(vec![subject]), output, ..Step::default() };
         let pipeline =
             self.runtime.pipeline(Workflow::from_step_in(self.source(), step)?, &Variables::new()).await?;
         Ok((pipeline, input.unwrap_or_default()))
@@ -141,7 +133,7 @@ impl Trial<'_> {
         for (port, expected) in &case.outputs {
             let actual = report
                 .outputs
-                .get(&format!("{SUBJECT}-{port}.data_output"))
+                .get(&format!("{SUBJECT}.{port}"))
                 .and_then(|blocks| blocks.parse::<Value>().ok())
                 .unwrap_or_default();
             if actual != *expected {

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 use sluicegate_runtime::{Activity, Failure, Grants, Size, Span, Variables, Workflow};
-use sluicegate_workflow::{Agent, Destination, Source, Step};
+use sluicegate_workflow::template::{append, literal};
+use sluicegate_workflow::{Agent, Destination, Source};
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// A workflow file, a .wasm file, or the name of a standard activity.
+    /// A workflow file, a perform document, a .wasm file, or the name of a standard activity.
     #[arg(value_name = "FILE|NAME")]
     name: String,
     #[command(flatten)]
@@ -105,13 +106,6 @@ impl Target {
         if self.is_activity() {
             return Ok((self.filter()?, self.variables.values()));
         }
-        if self.activity != ActivityArgs::default() {
-            return Err(Failure::user(
-                "invalid-arguments",
-                "`--with`, `--allow-…` and the limits are for one activity",
-            )
-            .hint("a workflow file has its own `with` and `allow`; pass values to it with `--var`"));
-        }
         let advise = |failure: Failure| {
             if self.agent().is_some() {
                 failure.hint("this is an agent's file, for `sluicegate agent run`")
@@ -119,42 +113,50 @@ impl Target {
                 failure
             }
         };
-        let workflow = Workflow::read(&self.name).map_err(advise)?;
+        let mut workflow = Workflow::read(&self.name).map_err(advise)?;
+        if workflow.is_perform_document() && self.activity.with.is_empty() {
+            workflow = workflow.with_each_activity(|activity| self.activity.allot(activity))?;
+        } else if self.activity != ActivityArgs::default() {
+            return Err(Failure::user(
+                "invalid-arguments",
+                "`--with`, `--allow-…` and the limits are for one activity",
+            )
+            .hint("a workflow file has its own `with` and `allow`; pass values to it with `--var`"));
+        }
         Ok((self.timeout.into_iter().fold(workflow, Workflow::with_timeout), self.variables.values()))
     }
 
     fn filter(&self) -> Result<Workflow, Failure> {
-        let ActivityArgs { with, allow, memory, cpu, disk, max_block } = &self.activity;
-        // Each value goes through a variable, which keeps it literal and gives it its schema's type.
-        let (mut variables, mut config) = (Variables::new(), Map::new());
-        for (index, (key, value)) in with.iter().enumerate() {
-            variables.insert(format!("with-{index}"), value.as_str().into());
-            insert(&mut config, key, format!("${{with-{index}}}").into());
+        let mut with = Map::new();
+        for (key, value) in &self.activity.with {
+            insert(&mut with, key, literal(value));
         }
-        let activity = Activity {
+        let mut activity = Activity {
             component: self.name.clone(),
-            with: Some(config),
-            allow: allow.grants(),
+            with: Some(with),
+            is_untyped: true,
             timeout: self.timeout,
-            cpu: *cpu,
-            memory: *memory,
-            disk: *disk,
-            max_block: *max_block,
             ..Activity::default()
         };
-        Workflow::from_step(Step { variables, pipeline: Some(vec![activity]), ..Step::default() })
+        self.activity.allot(&mut activity);
+        Workflow::of([activity])
+    }
+}
+
+impl ActivityArgs {
+    /// Gives an activity the grants and the limits.
+    fn allot(&self, activity: &mut Activity) {
+        activity.allow = self.allow.grants();
+        (activity.cpu, activity.memory, activity.disk, activity.max_block) =
+            (self.cpu, self.memory, self.disk, self.max_block);
     }
 }
 
 /// Sets `a.b` as the key `b` of the map `a`. A key that is given again becomes a list.
 fn insert(config: &mut Map<String, Value>, key: &str, value: Value) {
-    match (key.split_once('.'), config.get_mut(key)) {
-        (Some((outer, inner)), _) => match config.entry(outer).or_insert_with(|| Map::new().into()) {
-            Value::Object(map) => insert(map, inner, value),
-            _ => drop(config.insert(key.to_owned(), value)),
-        },
-        (None, Some(Value::Array(items))) => items.push(value),
-        (None, Some(first)) => *first = vec![first.take(), value].into(),
-        (None, None) => drop(config.insert(key.to_owned(), value)),
+    let Some((outer, inner)) = key.split_once('.') else { return append(config, key, value) };
+    match config.entry(outer).or_insert_with(|| Map::new().into()) {
+        Value::Object(map) => insert(map, inner, value),
+        _ => drop(config.insert(key.to_owned(), value)),
     }
 }

@@ -22,6 +22,7 @@
 //! Every error is a [`Failure`], whose [`kind`](Facts::kind) says whose fault it was.
 
 mod budget;
+mod connectors;
 mod executor;
 mod limits;
 mod load;

@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
 use sluicegate_workflow::{Destination, Failure, Grants, Origin};
+use tokio::net::TcpStream;
 use url::Url;
 
 const MOST_CLIENTS: usize = 128;
@@ -31,7 +32,7 @@ pub(crate) fn system_resolver() -> Resolver {
 /// The way out of the process, for guests and for whatever the host fetches on a workflow's behalf.
 pub struct Network {
     resolver: Resolver,
-    extra_roots: Vec<CertificateDer<'static>>,
+    pub(crate) extra_roots: Vec<CertificateDer<'static>>,
     tls: OnceLock<rustls::ClientConfig>,
     /// A connection is reused only where the grant that let it be made would let it be made again.
     clients: Mutex<HashMap<(Route, bool), reqwest::Client>>,
@@ -133,7 +134,25 @@ impl Network {
         cause::<Failure>(error).cloned()
     }
 
-    fn tls(&self) -> &rustls::ClientConfig {
+    /// A connection to the origin of `url`, if `grants` permit it.
+    pub(crate) async fn connect(&self, url: &Url, grants: &Grants) -> Result<TcpStream, Failure> {
+        let route = Route::granted(url, grants)?;
+        let addresses = match route.origin.address() {
+            Some(address) => vec![address],
+            None => route.resolve(&self.resolver, host_of(url)).await?,
+        };
+        let addresses: Vec<_> =
+            addresses.into_iter().map(|address| SocketAddr::new(address, route.origin.port())).collect();
+        let connected = tokio::time::timeout(CONNECT_TIME, TcpStream::connect(&addresses[..]))
+            .await
+            .unwrap_or_else(|late| Err(late.into()));
+        connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(|error| {
+            Failure::temporary("connection-failed", format!("cannot connect to {}", route.origin))
+                .because(&error)
+        })
+    }
+
+    pub(crate) fn tls(&self) -> &rustls::ClientConfig {
         self.tls.get_or_init(|| {
             let mut roots = rustls::RootCertStore::empty();
             let system = rustls_native_certs::load_native_certs().certs;
@@ -155,7 +174,12 @@ pub(crate) fn cause<'a, E: std::error::Error + 'static>(
     std::iter::successors(Some(error), next).find_map(|error| error.downcast_ref())
 }
 
-fn tls_config(roots: rustls::RootCertStore) -> rustls::ClientConfig {
+/// The host of a URL, as a certificate names it.
+pub(crate) fn host_of(url: &Url) -> &str {
+    url.host_str().unwrap_or_default().trim_matches(['[', ']'])
+}
+
+pub(crate) fn tls_config(roots: rustls::RootCertStore) -> rustls::ClientConfig {
     rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("the provider supports the default versions")

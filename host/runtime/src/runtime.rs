@@ -108,8 +108,9 @@ impl Runtime {
             return Wasm::read(folder, reference);
         }
         Wasm::standard().find(|standard| standard.label() == reference).ok_or_else(|| {
+            let standard: Vec<Wasm> = Wasm::standard().collect();
             Failure::user("unknown-activity", format!("there is no standard activity `{reference}`"))
-                .hint(did_you_mean(reference, sluicegate_standard::ALL.iter().map(|standard| standard.name)))
+                .hint(did_you_mean(reference, standard.iter().map(Wasm::label)))
         })
     }
 

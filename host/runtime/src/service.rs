@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
 
 use crate::budget::Admission;
+use crate::load::Body;
 use crate::prepare::{Config, advice, unmet_need};
 use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
 use crate::sandbox::{Allowance, Guest, Scope, Setting};
@@ -40,10 +41,8 @@ impl Runtime {
             self.component(&self.fetch(&activity.component, &source.folder).await?).await?.of_kind(true)
         };
         let component = load.await.map_err(|failure| source.locate(&at("use"), failure))?;
-        let config = Config::new(activity.with.as_ref(), &component, &|_| {
-            Ok(sluicegate_workflow::template::Lookup::Later)
-        })
-        .map_err(|(inner, failure)| source.locate(&at("with").join(inner.as_str()), failure))?;
+        let config = Config::new(activity, &component, &|_| Ok(sluicegate_workflow::template::Lookup::Later))
+            .map_err(|(inner, failure)| source.locate(&at("with").join(inner.as_str()), failure))?;
         let unmet = unmet_need(activity, component.description());
         let mut allowance = Allowance::of(&component.description().name, activity, source.folder.clone());
         allowance.advice = advice(activity, &component, unmet.as_ref());
@@ -72,7 +71,10 @@ impl Service {
 
     /// Makes a fresh instance and calls `start-service`.
     pub async fn start(&mut self, secrets: &dyn Secrets) -> Result<(), Failure> {
-        let (shared, code) = (&self.runtime.0, self.component.code().clone());
+        let Body::Sandboxed(code) = self.component.body() else {
+            return Err(Failure::user("not-an-agent", "a connector is not an agent"));
+        };
+        let (shared, code) = (&self.runtime.0, code.clone());
         let vault = Vault::open(secrets, &self.allowance.grants.secrets);
         let config = self.config.reveal(&vault)?.into_owned();
         let scope = Scope::new(

@@ -38,6 +38,12 @@ pub struct Activity {
     pub disk: Option<Size>,
     /// The largest line or JSON value that it may be sent. Defaults to 16MiB.
     pub max_block: Option<Size>,
+    /// Outputs whose blocks come back in the report, such as `rejects`.
+    #[serde(default)]
+    pub report: Vec<String>,
+    /// Whether `with` came from where all values are text, so that each takes the type that the schema asks for.
+    #[serde(skip)]
+    pub is_untyped: bool,
 }
 
 impl Activity {

@@ -190,11 +190,17 @@ pub struct Origin {
 impl Origin {
     /// The origin of `url`, if it has a host and its port is given or well known.
     pub fn of(url: &Url) -> Option<Self> {
+        let scheme = if url.scheme() == "postgresql" { "postgres" } else { url.scheme() };
         Some(Self {
-            scheme: url.scheme().to_owned(),
+            scheme: scheme.to_owned(),
             host: Host::parse(url.host_str()?).ok()?,
-            port: url.port().or_else(|| usual_port(url.scheme()))?,
+            port: url.port().or_else(|| usual_port(scheme))?,
         })
+    }
+
+    /// Its port.
+    pub fn port(&self) -> u16 {
+        self.port
     }
 
     /// The host, where it is an address and not a name.
@@ -227,6 +233,8 @@ fn usual_port(scheme: &str) -> Option<u16> {
         "http" => Some(80),
         "https" => Some(443),
         "postgres" => Some(5432),
+        "smtp" => Some(25),
+        "smtps" => Some(465),
         _ => None,
     }
 }

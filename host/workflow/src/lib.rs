@@ -13,6 +13,7 @@ mod agent;
 mod check;
 mod failure;
 mod grants;
+mod perform;
 mod source;
 mod step;
 mod suggest;

@@ -49,16 +49,18 @@ pub struct Source {
     pub name: Option<String>,
     /// What relative paths in the text start from.
     pub folder: PathBuf,
-    /// YAML or JSON.
+    /// YAML, JSON or XML.
     pub text: String,
     /// Only errors pay for positions: the text is parsed once more, at the first of them.
     outline: Arc<OnceLock<Option<Spanned<Outline>>>>,
+    /// For XML, where each part begins. A part comes before those inside it.
+    pub(crate) offsets: Arc<[(Pointer, usize)]>,
 }
 
 impl Source {
     /// Text that has been read already.
     pub fn new(name: Option<String>, folder: PathBuf, text: String) -> Self {
-        Self { name, folder, text, outline: Arc::default() }
+        Self { name, folder, text, outline: Arc::default(), offsets: Arc::default() }
     }
 
     /// Text that is in no file. Its paths are relative to the current folder.
@@ -117,7 +119,16 @@ impl Source {
     /// Points `failure` at a part of the file, or at the nearest enclosing part that is written.
     #[must_use]
     pub fn locate(&self, at: &Pointer, mut failure: Failure) -> Failure {
-        if let Some(root) = self.outline.get_or_init(|| self.deserialize().ok()) {
+        let holds = |part: &Pointer| {
+            at.0.strip_prefix(&part.0).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        if !self.offsets.is_empty() {
+            failure.location = self
+                .offsets
+                .iter()
+                .rfind(|(part, _)| holds(part))
+                .and_then(|(_, offset)| self.location_of(*offset));
+        } else if let Some(root) = self.outline.get_or_init(|| self.deserialize().ok()) {
             let (mut place, mut parts) = (root.referenced, &root.value.0);
             for key in at.keys() {
                 let Some(part) = parts.iter().find(|part| part.key == key) else { break };
@@ -129,14 +140,8 @@ impl Source {
     }
 
     fn deserialize<T: DeserializeOwned + Send>(&self) -> Result<T, serde_saphyr::Error> {
-        // The parser recurses with large frames, and the caller's stack may be a small one.
-        std::thread::scope(|scope| {
-            let parser = std::thread::Builder::new()
-                .stack_size(32 << 20)
-                .spawn_scoped(scope, || self.deserialize_here());
-            let parser = parser.map_err(<serde_saphyr::Error as serde::de::Error>::custom)?;
-            parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        on_large_stack(|| self.deserialize_here())
+            .map_err(<serde_saphyr::Error as serde::de::Error>::custom)?
     }
 
     fn deserialize_here<T: DeserializeOwned>(&self) -> Result<T, serde_saphyr::Error> {
@@ -158,11 +163,24 @@ impl Source {
         self.location(at.line().try_into().ok()?, at.column().try_into().ok()?)
     }
 
-    fn location(&self, line: usize, column: usize) -> Option<Location> {
+    pub(crate) fn location_of(&self, offset: usize) -> Option<Location> {
+        let before = self.text.get(..offset)?;
+        self.location(before.split('\n').count(), before.rsplit('\n').next()?.chars().count() + 1)
+    }
+
+    pub(crate) fn location(&self, line: usize, column: usize) -> Option<Location> {
         let text =
             self.text.lines().nth(line.checked_sub(1)?).filter(|text| text.len() <= LONGEST_QUOTED_LINE);
         Some(Location { file: self.name.clone()?, line, column, text: text.map(str::to_owned) })
     }
+}
+
+/// Parsers recurse with large frames, and the caller's stack may be a small one.
+pub(crate) fn on_large_stack<T: Send>(parse: impl FnOnce() -> T + Send) -> std::io::Result<T> {
+    std::thread::scope(|scope| {
+        let parser = std::thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, parse)?;
+        Ok(parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }
 
 pub(crate) fn invalid(message: impl Into<String>) -> Failure {

@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{Failure, Pointer};
 
@@ -25,6 +25,8 @@ pub struct Expansion {
     pub value: Value,
     /// The places that were exactly one variable, and so take the type of their schema.
     pub untyped: Vec<Pointer>,
+    /// The places of all strings but secrets.
+    pub strings: Vec<Pointer>,
     /// The places that hold a variable which is not known yet.
     pub pending: Vec<Pointer>,
     /// The places that stand for a secret, with its name.
@@ -52,6 +54,20 @@ pub fn as_text(value: &Value) -> Cow<'_, str> {
     }
 }
 
+/// A string in which nothing is substituted.
+pub fn literal(text: &str) -> Value {
+    text.replace("${", "$${").into()
+}
+
+/// Sets a key, or makes a list of it if it is given again.
+pub fn append(map: &mut Map<String, Value>, key: &str, value: Value) {
+    match map.get_mut(key) {
+        Some(Value::Array(items)) => items.push(value),
+        Some(first) => *first = vec![first.take(), value].into(),
+        None => drop(map.insert(key.to_owned(), value)),
+    }
+}
+
 impl Expansion {
     fn visit(
         &mut self,
@@ -60,8 +76,11 @@ impl Expansion {
         lookup: &dyn Fn(&str) -> Result<Lookup, Failure>,
     ) -> Result<(), Misfit> {
         match value {
-            Value::String(text) if text.contains("${") => {
-                *value = self.substitute(text, at, lookup).map_err(|failure| (at.clone(), failure))?;
+            Value::String(text) => {
+                self.strings.push(at.clone());
+                if text.contains("${") {
+                    *value = self.substitute(text, at, lookup).map_err(|failure| (at.clone(), failure))?;
+                }
             }
             Value::Array(items) => {
                 for (index, item) in items.iter_mut().enumerate() {

@@ -15,7 +15,7 @@ pub struct Workflow {
 }
 
 impl Workflow {
-    /// Reads a YAML or JSON file.
+    /// Reads a YAML or JSON file, or an OGSA-DAI perform document.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Failure> {
         Self::from_source(Source::read(path.as_ref())?)
     }
@@ -26,8 +26,12 @@ impl Workflow {
     }
 
     /// Parses a source that has been read already.
-    pub fn from_source(source: Source) -> Result<Self, Failure> {
-        let root = source.parse::<Option<Step>>()?.unwrap_or_default();
+    pub fn from_source(mut source: Source) -> Result<Self, Failure> {
+        let root = if crate::perform::is_meant(&source) {
+            crate::perform::read(&mut source)?
+        } else {
+            source.parse::<Option<Step>>()?.unwrap_or_default()
+        };
         Self::checked(source, root, &[])
     }
 
@@ -49,6 +53,17 @@ impl Workflow {
     pub(crate) fn checked(source: Source, mut root: Step, provided: &[&str]) -> Result<Self, Failure> {
         check::check(&mut root, provided).map_err(|(at, failure)| source.locate(&at, failure))?;
         Ok(Self { source, root, imposed_timeout: None })
+    }
+
+    /// Whether it was read from a perform document, which has no way to grant anything.
+    pub fn is_perform_document(&self) -> bool {
+        crate::perform::is_meant(&self.source)
+    }
+
+    /// The same workflow, with each activity of its top pipeline changed.
+    pub fn with_each_activity(mut self, change: impl FnMut(&mut Activity)) -> Result<Self, Failure> {
+        self.root.pipeline.iter_mut().flatten().for_each(change);
+        Self::checked(self.source, self.root, &[])
     }
 
     /// The same workflow with another `timeout` at its top.

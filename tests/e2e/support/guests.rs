@@ -15,12 +15,18 @@ pub fn folder() -> &'static Path {
                     .split(' '),
             )
             .arg(&target)
-            .args(["--package=test-guests", "--package=upper", "--package=mirror", "--package=bench-work"])
+            .args([
+                "--package=test-guests",
+                "--package=upper",
+                "--package=mirror",
+                "--package=regions",
+                "--package=bench-work",
+            ])
             .env_remove("RUSTFLAGS")
             .status();
         assert!(status.unwrap().success(), "the test guests did not build");
         let built = target.join("wasm32-wasip2/guest").canonicalize().unwrap();
-        for sample in ["upper.wasm", "mirror.wasm"] {
+        for sample in ["upper.wasm", "mirror.wasm", "regions.wasm"] {
             let _ = std::os::unix::fs::symlink(built.join(sample), built.join("examples").join(sample));
         }
         built.join("examples")

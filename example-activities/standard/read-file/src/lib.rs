@@ -4,28 +4,47 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use sluicegate_sdk::{Description, Output, Result, activity, config, context};
+use sluicegate_sdk::{Description, Input, Output, Result, activity, config, context};
 use sluicegate_support::files::{blame, folder_of, granted};
 
 #[config]
 struct Config {
-    /// The file, in a folder that `allow.read` grants.
-    path: PathBuf,
+    /// The file, in a folder that `allow.read` grants. Without it, `paths` names the files.
+    path: Option<PathBuf>,
 }
 
 fn fit(config: &Config, description: &mut Description) -> Result {
-    description.needs.read.push(folder_of(&config.path));
+    match &config.path {
+        Some(path) => {
+            description.needs.read.push(folder_of(path));
+            description.remove_port("paths");
+        }
+        None => description.require_port("paths"),
+    }
     Ok(())
 }
 
-/// Streams the bytes of a file.
+/// Streams the bytes of a file, or of each file that it is sent the path of.
 #[activity(describe = fit)]
 fn read_file(
     config: Config,
-    /// The file's bytes.
+    /// One path a record.
+    paths: Option<Input<str>>,
+    /// The bytes. Each file of `paths` is a list, labelled with its path.
     mut output: Output<[u8]>,
 ) -> Result {
-    send(&config.path, &mut output)
+    let Some(mut paths) = paths else { return send(&config.path.unwrap_or_default(), &mut output) };
+    let mut is_empty = true;
+    while let Some(path) = paths.read()? {
+        if !path.trim().is_empty() {
+            output.begin_list(Some(path))?;
+            send(path.as_ref(), &mut output)?;
+            output.end_list()?;
+            is_empty = false;
+        }
+    }
+    // An empty stream would read as one empty file. A list with no label says that there is none.
+    if is_empty { output.begin_list(None).and_then(|()| output.end_list()) } else { Ok(()) }
 }
 
 fn send(path: &Path, output: &mut Output<[u8]>) -> Result {

@@ -45,7 +45,11 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
         screen.summary(&report);
     }
     screen.clear();
-    if is_filter && report.error.iter().flat_map(|error| &error.hints).any(|hint| hint.contains("`allow:")) {
+    let has_no_allow =
+        || is_filter || args.target.workflow().is_ok_and(|(workflow, _)| workflow.is_perform_document());
+    if report.error.iter().flat_map(|error| &error.hints).any(|hint| hint.contains("`allow:"))
+        && has_no_allow()
+    {
         screen.say(
             "On the command line, grants are --allow-read, --allow-write, --allow-net and --allow-secrets.",
         );

@@ -10,6 +10,7 @@ use wasmtime::component::InstancePre;
 
 use super::{Description, Digest, Wasm, identify};
 use crate::budget::Demand;
+use crate::connectors::Connector;
 use crate::prepare::Schema;
 use crate::sandbox::bindings::{consumer, stage};
 use crate::sandbox::engine::TABLES_PER_INSTANCE;
@@ -24,12 +25,17 @@ pub struct Component(pub(super) Arc<Loaded>);
 
 pub(super) struct Loaded {
     digest: Digest,
-    code: Code,
+    body: Body,
     description: Arc<Description>,
     imports: Vec<String>,
     schema: OnceLock<Result<Option<Schema>, Failure>>,
     /// What `describe` said of each configuration, by its digest.
     answers: Mutex<HashMap<Digest, Arc<Description>>>,
+}
+
+pub(crate) enum Body {
+    Sandboxed(Code),
+    Connector(&'static Connector),
 }
 
 #[derive(Clone)]
@@ -129,11 +135,22 @@ impl Component {
         });
         sandbox.budget.check(demand)?;
         let code = Code { instance, exports, demand };
-        let description = Arc::new(code.describe(runtime, wasm.label(), None).await?);
+        let description = code.describe(runtime, wasm.label(), None).await?;
         let imports =
             compiled.component_type().imports(&sandbox.engine).map(|(name, _)| name.to_owned()).collect();
+        Ok(Self::new(wasm, Body::Sandboxed(code), description, imports))
+    }
+
+    pub(super) fn new(wasm: &Wasm, body: Body, description: Description, imports: Vec<String>) -> Self {
         let (schema, answers) = Default::default();
-        Ok(Self(Arc::new(Loaded { digest: wasm.digest(), code, description, imports, schema, answers })))
+        Self(Arc::new(Loaded {
+            digest: wasm.digest(),
+            body,
+            description: Arc::new(description),
+            imports,
+            schema,
+            answers,
+        }))
     }
 
     /// The digest of its `.wasm` file.
@@ -153,7 +170,7 @@ impl Component {
 
     /// Whether it consumes a change log, and so cannot be part of a pipeline.
     pub fn is_agent(&self) -> bool {
-        matches!(self.0.code.exports, Exports::Consumer(_))
+        matches!(self.0.body, Body::Sandboxed(Code { exports: Exports::Consumer(_), .. }))
     }
 
     /// Itself, if it is an agent where one is wanted, or an activity where one is not.
@@ -172,8 +189,15 @@ impl Component {
         }
     }
 
-    pub(crate) fn code(&self) -> &Code {
-        &self.0.code
+    pub(crate) fn body(&self) -> &Body {
+        &self.0.body
+    }
+
+    pub(crate) fn demand(&self) -> Demand {
+        match &self.0.body {
+            Body::Sandboxed(code) => code.demand,
+            Body::Connector(_) => Connector::DEMAND,
+        }
     }
 
     pub(crate) fn schema(&self) -> Result<Option<&Schema>, Failure> {
@@ -195,8 +219,12 @@ impl Component {
         if let Some(answer) = self.0.answers.lock().get(&key) {
             return Ok(answer.clone());
         }
-        let answer =
-            Arc::new(self.0.code.describe(runtime, &self.description().name, Some(config.to_owned())).await?);
+        let answer = Arc::new(match &self.0.body {
+            Body::Sandboxed(code) => {
+                code.describe(runtime, &self.description().name, Some(config.to_owned())).await?
+            }
+            Body::Connector(connector) => connector.describe(Some(config))?,
+        });
         let mut answers = self.0.answers.lock();
         if answers.len() >= MOST_CACHED_ANSWERS {
             answers.clear();

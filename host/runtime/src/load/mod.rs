@@ -11,6 +11,7 @@ mod wasm;
 
 pub(crate) use cache::Cache;
 pub(crate) use compiler::Compiler;
+pub(crate) use component::Body;
 pub use component::Component;
 pub use description::{Arity, Content, Description, Needs, Port};
 pub(crate) use loader::Loader;

@@ -98,13 +98,19 @@ impl Wasm {
         Self::new(path, bytes)
     }
 
-    /// The standard activities, which ship inside this library.
+    /// The standard activities, which ship inside this library. A connector's bytes only name it.
     pub fn standard() -> impl Iterator<Item = Self> {
-        sluicegate_standard::ALL.iter().map(|standard| Self {
-            label: standard.name.to_owned(),
-            digest: Digest(standard.sha256),
-            bytes: Bytes::from_static(standard.wasm),
-        })
+        let connectors = crate::connectors::ALL
+            .iter()
+            .filter_map(|connector| Self::new(connector.name, connector.marker()).ok());
+        sluicegate_standard::ALL
+            .iter()
+            .map(|standard| Self {
+                label: standard.name.to_owned(),
+                digest: Digest(standard.sha256),
+                bytes: Bytes::from_static(standard.wasm),
+            })
+            .chain(connectors)
     }
 
     /// What errors call it.

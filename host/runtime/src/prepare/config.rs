@@ -3,11 +3,11 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 use sluicegate_workflow::template::{Misfit, expand};
-use sluicegate_workflow::{ErrorKind, Failure, Pointer};
+use sluicegate_workflow::{Activity, ErrorKind, Failure, Pointer};
 
-use super::VariableLookup;
+use super::{Schema, VariableLookup};
 use crate::{Component, Description, Runtime, Vault, limits};
 
 /// A configuration in which only the secrets are still to be filled in.
@@ -21,14 +21,17 @@ pub(crate) struct Config {
 impl Config {
     /// Substitutes and checks. A failure comes with its place inside `with`.
     pub(crate) fn new(
-        with: Option<&Map<String, Value>>,
+        activity: &Activity,
         component: &Component,
         variables: &VariableLookup<'_>,
     ) -> Result<Self, Misfit> {
         let whole = |failure| (Pointer::default(), failure);
-        let mut config = expand(with.cloned().unwrap_or_default().into(), variables)?;
-        let schema = component.schema().map_err(whole)?;
-        for at in &config.untyped {
+        let (with, schema) = (activity.with.clone().unwrap_or_default(), component.schema().map_err(whole)?);
+        if let Some(schema) = schema {
+            with.iter().try_for_each(|(key, value)| check_written(schema, key, value))?;
+        }
+        let mut config = expand(with.into(), variables)?;
+        for at in if activity.is_untyped { &config.strings } else { &config.untyped } {
             if let Some((schema, value)) = schema.zip(config.value.pointer_mut(at.as_str())) {
                 schema.fit(at, value);
             }
@@ -79,4 +82,32 @@ impl Config {
         }
         Ok(config.to_string().into())
     }
+}
+
+/// Checks what the schema says of how a key may be written: as code that no variable gets into, or as a secret.
+fn check_written(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit> {
+    let at = Pointer::default().child(key);
+    if let Some(instead) = schema.annotation(&at, "x-variables-go-in").and_then(Value::as_str) {
+        let refuse = |name: &str| {
+            let failure = Failure::user(
+                "variable-in-code",
+                format!("`${{{name}}}` would become part of the code in `{key}`"),
+            );
+            Err(failure.hint(format!("pass it in `{}`", crate::printable(instead))))
+        };
+        expand(value.clone(), &refuse).map_err(|(_, failure)| (at.clone(), failure))?;
+    }
+    if schema.annotation(&at, "x-secret") == Some(&Value::Bool(true))
+        && !value.is_null()
+        && !value["secret"].is_string()
+    {
+        let failure =
+            Failure::user("invalid-config", format!("`{key}` is a credential, so it comes from a secret"));
+        // Located at the activity, so that the line which holds it is not quoted.
+        return Err((
+            Pointer::default(),
+            failure.hint("write `{ secret: NAME }`, and list NAME in `allow.secrets`"),
+        ));
+    }
+    Ok(())
 }

@@ -119,7 +119,7 @@ impl Prepared {
             }
             let in_with =
                 |inner: &str, failure: Failure| (at.child("with").join(inner), failure.in_activity(&name));
-            let config = Config::new(activity.with.as_ref(), &component, variables)
+            let config = Config::new(activity, &component, variables)
                 .map_err(|(inner, failure)| in_with(inner.as_str(), failure))?;
             let description = config
                 .describe(&program.runtime, &component)
@@ -145,7 +145,7 @@ impl Prepared {
             })
             .collect();
         let wiring = wire(step, &members, variables)?;
-        let demands = || stages.iter().map(|stage| stage.component.code().demand);
+        let demands = || stages.iter().map(|stage| stage.component.demand());
         let demand = Demand {
             instances: demands().map(|demand| demand.instances).sum(),
             memory: demands().map(|demand| demand.memory).sum::<usize>()

@@ -98,6 +98,10 @@ impl Schema {
         }
     }
 
+    pub(super) fn annotation(&self, at: &Pointer, keyword: &str) -> Option<&Value> {
+        self.parts_at(at).into_iter().find_map(|part| part.get(keyword))
+    }
+
     /// Every part of the schema that may apply at `at`.
     fn parts_at(&self, at: &Pointer) -> Vec<&Value> {
         at.keys().fold(self.alternatives(vec![&self.root]), |parts, key| {

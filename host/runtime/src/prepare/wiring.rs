@@ -19,7 +19,7 @@ pub(crate) struct Wiring {
     pub(crate) input: Option<OutputId>,
     pub(crate) output: Option<PipeId>,
     pub(crate) literals: Vec<(OutputId, Vec<Arc<Batch>>)>,
-    /// The required outputs that nothing reads.
+    /// The required outputs that nothing reads, and those that `report` names.
     pub(crate) unread: Vec<PipeId>,
     /// Whether a literal holds a variable that is not known yet.
     pub(super) pending: bool,
@@ -66,7 +66,12 @@ pub(super) fn wire(
     let last = members.len() - 1;
     let output = match &step.output {
         Some(name) => Some(find_output(members, name).map_err(|failure| (step.at.child("output"), failure))?),
-        None => (!members[last].description.outputs.is_empty()).then_some((last, 0)),
+        None => members[last]
+            .description
+            .outputs
+            .first()
+            .filter(|port| !members[last].activity.report.contains(&port.name))
+            .map(|_| (last, 0)),
     };
 
     let stall_buffer = step.max_buffer.unwrap_or(limits::STALL_BUFFER).bytes();
@@ -79,11 +84,16 @@ pub(super) fn wire(
         literals: Vec::new(),
     };
     order.iter().for_each(|node| builder.connect(*node, &links[*node]));
-    let output = output.map(|(node, port)| builder.collect(node, port));
+    let (reported, output) = (output, output.map(|(node, port)| builder.collect(node, port)));
     let mut unread = Vec::new();
     for (node, member) in members.iter().enumerate() {
+        for port in &member.activity.report {
+            find_output(members, &format!("{}.{port}", member.name))
+                .map_err(|failure| (member.at.child("report"), failure))?;
+        }
         for (index, port) in member.description.outputs.iter().enumerate() {
-            if port.arity != Arity::Optional && builder.ports[node][index].is_none() {
+            let is_unread = port.arity != Arity::Optional && builder.ports[node][index].is_none();
+            if is_unread || (member.activity.report.contains(&port.name) && reported != Some((node, index))) {
                 unread.push(builder.collect(node, index));
             }
         }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use super::control::Live;
 use crate::budget::Admission;
+use crate::connectors::Job;
+use crate::load::Body;
 use crate::pipes::{Ending, NodeId, Outlet};
 use crate::prepare::Prepared;
 use crate::sandbox::{Ends, Halt};
@@ -16,30 +18,46 @@ pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, 
     if hub.is_terminated() {
         return hub.end(node, Ending::Terminated);
     }
-    let opened = stage
-        .config
-        .reveal(&scope.setting.vault)
-        .and_then(|config| Ok((config, sandbox.store(scope, max_batch)?)));
-    let (config, mut store) = match opened {
-        Ok(opened) => opened,
+    let config = match stage.config.reveal(&scope.setting.vault) {
+        Ok(config) => config,
+        Err(failure) => return hub.end(node, Ending::Failed(failure)),
+    };
+    let interrupt_at = |waker: &_| hub.interrupt_at(node, waker);
+    let code = match stage.component.body() {
+        Body::Sandboxed(code) => code,
+        Body::Connector(connector) => {
+            let job = Job::new(scope, &sandbox.network, hub, node);
+            let work = async { Ok((connector.run)(&config, &job).await) };
+            return hub.end(
+                node,
+                sandbox
+                    .supervise(scope, interrupt_at, work)
+                    .await
+                    .map_or_else(halted, |result| job.ending(result)),
+            );
+        }
+    };
+    let mut store = match sandbox.store(scope, max_batch) {
+        Ok(store) => store,
         Err(failure) => return hub.end(node, Ending::Failed(failure)),
     };
     let ends = Ends::new(hub, node, max_batch);
     let (inputs, outputs) = ends.handles();
     store.data_mut().ends = Some(ends);
 
-    let work = async {
-        let guest = stage.component.code().stage(&mut store).await?;
-        guest.call_run(&mut store, &config, &inputs, &outputs).await
-    };
-    let ending = match sandbox.supervise(scope, |waker| hub.interrupt_at(node, waker), work).await {
-        Ok(result) => scope.ending(result),
-        Err(Halt::Failed(failure)) => Ending::Failed(failure),
-        Err(Halt::Interrupted) => Ending::Terminated,
-    };
+    let work = async { code.stage(&mut store).await?.call_run(&mut store, &config, &inputs, &outputs).await };
+    let ending =
+        sandbox.supervise(scope, interrupt_at, work).await.map_or_else(halted, |result| scope.ending(result));
     if let (Ending::Returned, Some(ends)) = (&ending, &mut store.data_mut().ends) {
         // An error here has been recorded as the activity's own.
         let _ = Outlet::finish_on_return(&mut ends.outlets);
     }
     hub.end(node, ending);
+}
+
+fn halted(halt: Halt) -> Ending {
+    match halt {
+        Halt::Failed(failure) => Ending::Failed(failure),
+        Halt::Interrupted => Ending::Terminated,
+    }
 }

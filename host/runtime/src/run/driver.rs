@@ -52,12 +52,8 @@ impl Run<'_> {
             required.map_err(|failure| failure.in_activity(&stage.allowance.name))?;
         }
         let logger = self.logger.take().unwrap_or_else(|| shared.logger.clone());
-        Ok(Arc::new(Setting::new(
-            self.key.take().unwrap_or_else(|| id.to_owned()),
-            self.attempt,
-            vault,
-            logger,
-        )))
+        let (is_recorded, key) = (self.key.is_some(), self.key.take().unwrap_or_else(|| id.to_owned()));
+        Ok(Arc::new(Setting { is_recorded, ..Setting::new(key, self.attempt, vault, logger) }))
     }
 
     async fn admit_and_run(self, prepared: &Arc<Prepared>, setting: Arc<Setting>, id: &str) -> Report {

@@ -48,13 +48,15 @@ impl Allowance {
 pub(crate) struct Setting {
     /// What names the piece of work, and the number of the attempt. An agent's changes with each call.
     pub(crate) work: Mutex<(String, u32)>,
+    /// Whether the work was given its name, so that there may be another attempt at it.
+    pub(crate) is_recorded: bool,
     pub(crate) vault: Vault,
     pub(crate) logger: Logger,
 }
 
 impl Setting {
     pub(crate) fn new(key: String, attempt: u32, vault: Vault, logger: Logger) -> Self {
-        Self { work: Mutex::new((key, attempt)), vault, logger }
+        Self { work: Mutex::new((key, attempt)), is_recorded: false, vault, logger }
     }
 }
 
@@ -82,6 +84,10 @@ impl Scope {
             .chain_update([0])
             .chain_update(&self.allowance.name);
         hex::encode(&digest.finalize()[..16])
+    }
+
+    pub(crate) fn advance(&self, done: u64) {
+        *self.progress.lock() = Some(Progress { done, total: None });
     }
 
     /// Notes that the guest was refused something. It may well go on, so this is logged too.

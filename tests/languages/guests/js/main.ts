@@ -1,6 +1,6 @@
 // The conformance guest. `how` chooses what it does; each language has the same one.
 
-import camelCase from "camelcase";
+import camelCase from "lodash.camelcase";
 import { activity, context, inStep, List, select, TemporaryError, UserError } from "sluicegate";
 import word from "./data/word.txt";
 
