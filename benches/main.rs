@@ -1,6 +1,7 @@
 //! The benchmarks: `cargo bench`, or `cargo bench -- NAME…` for some. They print Markdown tables.
 
 mod command_line;
+mod data;
 mod durable;
 mod extism;
 mod languages;
@@ -25,6 +26,7 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("plans", durable::plans),
     ("agents", durable::agents),
     ("languages", languages::against_native),
+    ("data", data::against_tools),
 ];
 
 fn main() {

@@ -7,7 +7,8 @@ async function serviceCall(call: () => unknown): Promise<void> {
   try {
     await call();
   } catch (error) {
-    const tag = error instanceof IllegalStateError ? "illegal-state" : error instanceof UserError ? "illegal-argument" : "other";
+    const tag =
+      error instanceof IllegalStateError ? "illegal-state" : error instanceof UserError ? "illegal-argument" : "other";
     throw { tag, val: fault(error) };
   }
 }

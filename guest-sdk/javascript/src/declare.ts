@@ -7,7 +7,8 @@ import type { Output, Rejects } from "./output.ts";
 export type Content = "text" | "json" | "bytes" | "any";
 
 /** A port's content, or that with its arity and summary. The output `"rejects"` takes bad records. */
-export type PortSpec = Content | "rejects" | { content: Content; arity?: "one" | "optional" | "many"; summary?: string };
+export type PortSpec =
+  Content | "rejects" | { content: Content; arity?: "one" | "optional" | "many"; summary?: string };
 
 type Ports = Record<string, PortSpec>;
 
@@ -40,10 +41,16 @@ type Block<Spec> = Spec extends { content: infer Inner }
       ? Json
       : Uint8Array;
 
-type Several<Spec, End> = Spec extends { arity: "many" } ? End[] : Spec extends { arity: "optional" } ? End | undefined : End;
+type Several<Spec, End> = Spec extends { arity: "many" }
+  ? End[]
+  : Spec extends { arity: "optional" }
+    ? End | undefined
+    : End;
 
 type Arguments<Inputs, Outputs> = { [Name in keyof Inputs]: Several<Inputs[Name], Input<Block<Inputs[Name]>>> } & {
-  [Name in keyof Outputs]: Outputs[Name] extends "rejects" ? Rejects : Several<Outputs[Name], Output<Block<Outputs[Name]>>>;
+  [Name in keyof Outputs]: Outputs[Name] extends "rejects"
+    ? Rejects
+    : Several<Outputs[Name], Output<Block<Outputs[Name]>>>;
 } & { config: Json };
 
 export interface DeclaredActivity extends Options {
@@ -58,7 +65,10 @@ export interface DeclaredActivity extends Options {
  * Unless it says otherwise, it has one text port named `input` and one named `output`. `run` gets its
  * ports by name, and `config`. It may be `async`, in order to use `fetch`.
  */
-export function activity<const Inputs extends Ports = { input: "text" }, const Outputs extends Ports = { output: "text" }>(
+export function activity<
+  const Inputs extends Ports = { input: "text" },
+  const Outputs extends Ports = { output: "text" },
+>(
   options: Options & { inputs?: Inputs; outputs?: Outputs },
   run: (ports: Arguments<Inputs, Outputs>) => void | Promise<void>,
 ): DeclaredActivity {

@@ -62,14 +62,20 @@ export function onPipe<T>(call: () => T): T {
 
 export function fault(error: unknown): Fault {
   const causes: string[] = [];
-  for (let cause = error; cause instanceof Error && cause.cause !== undefined && causes.length < 16; cause = cause.cause) {
+  for (
+    let cause = error;
+    cause instanceof Error && cause.cause !== undefined && causes.length < 16;
+    cause = cause.cause
+  ) {
     causes.push(String(cause.cause));
   }
   if (error instanceof Failure) {
     return { code: error.code, message: error.message, causes, details: JSON.stringify(error.details) };
   }
   const lines = (error instanceof Error ? (error.stack ?? "") : "").matchAll(/bundle\.js:(\d+)/g);
-  const backtrace = Array.from(lines, ([, line]) => globalThis.sluicegatePlaces?.[Number(line) - 1] ?? "").filter(Boolean);
+  const backtrace = Array.from(lines, ([, line]) => globalThis.sluicegatePlaces?.[Number(line) - 1] ?? "").filter(
+    Boolean,
+  );
   const own = backtrace.find((place) => !place.includes("node_modules"));
   const message = own ? `${String(error)} at ${own}` : String(error);
   return { code: "exception", message, causes, details: JSON.stringify({ backtrace: backtrace.slice(0, 64) }) };
@@ -77,5 +83,8 @@ export function fault(error: unknown): Fault {
 
 export function temporaryFault(error: TemporaryError): { fault: Fault; retryAfterMs: bigint | undefined } {
   const delay = error.retryAfterMs ?? Number.NaN;
-  return { fault: fault(error), retryAfterMs: Number.isFinite(delay) ? BigInt(Math.max(0, Math.round(delay))) : undefined };
+  return {
+    fault: fault(error),
+    retryAfterMs: Number.isFinite(delay) ? BigInt(Math.max(0, Math.round(delay))) : undefined,
+  };
 }

@@ -39,7 +39,8 @@ export function makeStage(declared: DeclaredActivity, project: Project): object 
         }
         for (const port of ports(declared.outputs)) {
           const output = ends(port, outputs, (pipe) => new Output(pipe, port.content));
-          named[port.name] = declared.outputs[port.name] === "rejects" ? new Rejects(output as Output<unknown>) : output;
+          named[port.name] =
+            declared.outputs[port.name] === "rejects" ? new Rejects(output as Output<unknown>) : output;
         }
         await declared.run(named as never);
         Output.finishAll();

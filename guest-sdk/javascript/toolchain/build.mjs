@@ -20,7 +20,9 @@ function packageOf(file) {
 }
 
 function refuse(file, why) {
-  return { errors: [{ text: `\`${packageOf(file)?.name ?? relative(".", file)}\` ${why}, so it cannot run in the sandbox` }] };
+  return {
+    errors: [{ text: `\`${packageOf(file)?.name ?? relative(".", file)}\` ${why}, so it cannot run in the sandbox` }],
+  };
 }
 
 const refuseNative = {
@@ -34,7 +36,8 @@ const refuseNative = {
     bundler.onEnd(({ errors }) => {
       for (const { text, location } of errors) {
         const missing = /^Could not resolve "(.*)"$/.exec(text)?.[1];
-        const plain = missing && isBuiltin(missing) ? refuse(location.file, `needs Node's ${missing}`).errors[0].text : text;
+        const plain =
+          missing && isBuiltin(missing) ? refuse(location.file, `needs Node's ${missing}`).errors[0].text : text;
         console.error(location ? `${location.file}:${location.line}: ${plain}` : plain);
       }
     });
@@ -76,9 +79,16 @@ writeFileSync(bundle, `${code}\nglobalThis.sluicegatePlaces = ${JSON.stringify(p
 // Part of componentize-js is itself a component, which sees only the folders that it is given.
 _addPreopen(witPath, witPath);
 try {
-  const { component } = await componentize({ sourcePath: bundle, witPath, worldName, disableFeatures: ["fetch-event"] });
+  const { component } = await componentize({
+    sourcePath: bundle,
+    witPath,
+    worldName,
+    disableFeatures: ["fetch-event"],
+  });
   writeFileSync(output, component);
 } catch (error) {
-  console.error(String(error.message ?? error).replace(/\S*bundle\.js:(\d+)/g, (whole, line) => places[line - 1] || whole));
+  console.error(
+    String(error.message ?? error).replace(/\S*bundle\.js:(\d+)/g, (whole, line) => places[line - 1] || whole),
+  );
   process.exit(1);
 }

@@ -124,8 +124,12 @@ def _declare_port(description: Description, name: str, kind: Any) -> None:
 @overload
 def activity(target: Target, /) -> Target: ...
 @overload
-def activity(*, name: str | None = None, version: str = ..., needs: Needs | None = None) -> Callable[[Target], Target]: ...
-def activity(target: Any = None, /, *, name: str | None = None, version: str = "0.1.0", needs: Needs | None = None) -> Any:
+def activity(
+    *, name: str | None = None, version: str = ..., needs: Needs | None = None
+) -> Callable[[Target], Target]: ...
+def activity(
+    target: Any = None, /, *, name: str | None = None, version: str = "0.1.0", needs: Needs | None = None
+) -> Any:
     """Makes a function the activity of this component.
 
     Its parameters are its ports: `Input[T]` or `Output[T]`, either `| None` or in a `list`, or `Rejects`.

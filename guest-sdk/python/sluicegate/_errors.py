@@ -71,7 +71,9 @@ def _valid(text: str) -> str:
 def fault(error: BaseException) -> errors.Fault:
     causes: list[str] = []
     cause = error
-    while len(causes) < 16 and (inner := cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)):
+    while len(causes) < 16 and (
+        inner := cause.__cause__ or (None if cause.__suppress_context__ else cause.__context__)
+    ):
         causes.append(_valid(f"{type(inner).__name__}: {inner}"))
         cause = inner
     if isinstance(error, Error):
@@ -85,4 +87,6 @@ def fault(error: BaseException) -> errors.Fault:
 
 
 def temporary_fault(error: TemporaryError) -> errors.TemporaryFault:
-    return errors.TemporaryFault(fault(error), None if error.retry_after is None else max(0, int(error.retry_after * 1000)))
+    return errors.TemporaryFault(
+        fault(error), None if error.retry_after is None else max(0, int(error.retry_after * 1000))
+    )

@@ -34,7 +34,18 @@ class Output(Generic[T]):
     Writes are dropped once nothing reads it. When that is so of all outputs, the activity ends.
     """
 
-    __slots__ = ("_blocks", "_finished", "_is_text", "_limit", "_marks", "_pipe", "_size", "_takes_markers", "closed", "write")
+    __slots__ = (
+        "_blocks",
+        "_finished",
+        "_is_text",
+        "_limit",
+        "_marks",
+        "_pipe",
+        "_size",
+        "_takes_markers",
+        "closed",
+        "write",
+    )
 
     write: Callable[[T], None]
     """Writes one block."""

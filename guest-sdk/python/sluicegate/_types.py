@@ -31,7 +31,8 @@ def schema_of(kind: Any) -> dict[str, Any]:
     """The JSON Schema of a dataclass, or of the type of one of its fields."""
     origin, arguments = get_origin(kind) or kind, get_args(kind)
     if origin is Annotated:
-        return schema_of(arguments[0]) | {"description": note for note in arguments[1:] if isinstance(note, str)}
+        notes = [note for note in arguments[1:] if isinstance(note, str)]
+        return schema_of(arguments[0]) | ({"description": " ".join(notes)} if notes else {})
     if len(alternatives(kind)) > 1:
         return {"anyOf": [schema_of(one) for one in arguments]}
     if origin is Literal:

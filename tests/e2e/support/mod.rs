@@ -118,6 +118,7 @@ impl Project {
         command
             .current_dir(self.0.path())
             .env("SLUICEGATE_CACHE_DIR", cache())
+            .env("DB_PASSWORD", services::PASSWORD)
             .env("SLUICEGATE_DATA_DIR", self.path("state"));
         // Rust projects share what they have in common, and no registry credentials are the user's.
         command

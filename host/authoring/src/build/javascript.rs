@@ -19,10 +19,11 @@ pub(super) fn build(project: &Project, say: &dyn Fn(&str)) -> Result<PathBuf, Fa
         let arguments = ["install", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel", "error"];
         run(project.tool("npm").current_dir(folder).args(arguments), INSTALL).map(drop)
     };
-    let toolchain = read(&sdk.join("toolchain/package.json"))?;
-    unless_current(&tools, &toolchain, || {
+    let lock = read(&sdk.join("toolchain/package-lock.json"))?;
+    unless_current(&tools, &lock, || {
         say("Installing componentize-js and esbuild in the project");
-        write(&tools.join("package.json"), &toolchain)?;
+        write(&tools.join("package.json"), read(&sdk.join("toolchain/package.json"))?)?;
+        write(&tools.join("package-lock.json"), &lock)?;
         install(&tools)
     })?;
     // Beside the packages that it imports.

@@ -6,7 +6,8 @@ import word from "./data/word.txt";
 
 const count = (value: string | List<string>): number =>
   value instanceof List ? value.items.reduce((sum, item) => sum + count(item), 0) : 1;
-const show = (value: string | List<string>) => (value instanceof List ? `${value.label ?? ""}(${count(value)})` : value);
+const show = (value: string | List<string>) =>
+  value instanceof List ? `${value.label ?? ""}(${count(value)})` : value;
 
 export default activity(
   {

@@ -243,9 +243,13 @@ impl Target for Postgres {
 fn encode(json: &str, kind: &str, into: &mut Vec<u8>) -> Result<(), String> {
     let is_json = matches!(kind, "json" | "jsonb");
     let text = match json.as_bytes() {
-        b"null" => return Ok(into.extend_from_slice(b"\\N")),
+        b"null" => {
+            into.extend_from_slice(b"\\N");
+            return Ok(());
+        }
         [b'"', inner @ .., b'"'] if !is_json && memchr::memchr(b'\\', inner).is_none() => {
-            return Ok(into.extend_from_slice(inner));
+            into.extend_from_slice(inner);
+            return Ok(());
         }
         _ if is_json => json.into(),
         [b'[', ..] if kind.ends_with("[]") => array(json)?.into(),
