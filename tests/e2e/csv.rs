@@ -25,6 +25,7 @@ fn each_way_of_saving_a_table_gives_the_same_rows() {
         CLEAN.replace("e\n", "e\r\n").replace("\"\n", "\"\r\n"),
         CLEAN.replace("e\n", "e\r").replace("\"\n", "\"\r"),
         delimited(";"),
+        delimited(", "),
         delimited("\t"),
         format!("sep=;\n{}", delimited(";")),
         format!("\n\n{}\n,,\n", CLEAN.replace("b\"\n", "b\"\n\n,,\n")),
@@ -44,10 +45,11 @@ fn each_way_of_saving_a_table_gives_the_same_rows() {
 #[test]
 fn what_is_ambiguous_or_broken_names_the_line_and_the_setting() {
     read("", "a,b;c\n1,2;3\n").fails("user", "invalid-csv").says("set `delimiter`");
+    read("", "name\nSmith, John\nDoe, Jane\n").fails("user", "invalid-csv").says("set `header_line`");
     read("", "a,b\n1,2\n3,\"open\n4,5\n")
         .fails("user", "invalid-csv")
-        .says("record 3: a quote is never closed");
-    read("", b"a,b\n1,\xC5sa\n").fails("user", "bad-record").says("record 2").says("set `encoding`");
+        .says("line 3: a quote is never closed");
+    read("", b"a,b\n1,\xC5sa\n").fails("user", "bad-record").says("line 2").says("set `encoding`");
     read("encoding: windows-1252", b"a,b\n1,\xC5sa\n").done().prints("{\"a\":\"1\",\"b\":\"Åsa\"}\n");
 }
 
@@ -71,7 +73,7 @@ fn bad_rows_go_to_rejects_up_to_the_limit_or_else_fail() {
     let rejects = &outcome.report["outputs"]["csv-to-json.rejects"];
     assert_eq!(json!([rejects[0]["record"], rejects[0]["line"], rejects[1]["line"]]), json!([["3"], 4, 6]));
     run(&flow.replace('2', "1"), csv).fails("user", "too-many-rejects");
-    read("", csv).fails("user", "bad-record").says("record 4");
+    read("", csv).fails("user", "bad-record").says("line 4");
 }
 
 #[test]
@@ -80,6 +82,7 @@ fn output_has_every_key_and_no_formula() {
         .done()
         .prints("a,b,c,'@d\n'=1+1,-5,,\n-7,,\"[1,\"\"x\"\"]\",\n,,,'+x\n");
     write("", &("{\"a\":1}\n".repeat(1500) + "{\"late\":2}")).fails("user", "late-key").says("record 1501");
+    write("columns: [A]", "{\"a\":1}").fails("user", "unknown-column");
     write("columns: [a, b], delimiter: ;", "").done().prints("a;b\n");
 }
 

@@ -70,6 +70,10 @@ fn values_go_in_and_come_out_exactly() {
             .query("select * from t where s <> $2 and id > $1;", "params: [5, \"' or ''='\"]")
             .done()
             .prints(&row);
+        database.query("select \\\"typo\\\" from t", "").fails("user", "sql-error");
+        database.load("", r#"{"id":"1,5"}"#).fails("user", "bad-record");
+        database.load("", r#"{"id":"","s":""}"#).done();
+        database.query("select s from t where id is null", "").done().prints("{\"s\":\"\"}\n");
         database.query("select id, id from t", "").fails("user", "duplicate-column");
         database
             .query("select '${run.date}'", "")

@@ -43,11 +43,12 @@ fn files_are_listed_in_order_and_each_is_a_list_that_becomes_a_file_again() {
             "{{ use: gzip }}, {{ use: gunzip }}, {{ use: write-file, with: {{ folder: out, {more} }}, allow: {{ write: [.] }} }}"
         )
     };
-    let project = each_file("pattern: 'in/**/*.txt'", &write("keep_paths: true"));
+    let project =
+        each_file("pattern: 'in/**/*.txt'", &write("keep_paths: true, remove_suffix: .txt, suffix: .out"));
     project.run("").done();
     assert_eq!(
-        (project.read("out/in/b.txt"), project.list("out/in/sub")),
-        ("b1\nb2".into(), vec!["a.txt".to_owned()])
+        (project.read("out/in/b.out"), project.list("out/in/sub")),
+        ("b1\nb2".into(), vec!["a.out".to_owned()])
     );
     let project = each_file("pattern: 'in/**/*.txt'", &write(""));
     project.run("").fails("user", "duplicate-label");
@@ -98,12 +99,40 @@ fn jq_takes_values_as_args_and_sets_bad_records_aside() {
     let outcome = run(flow, records).done().prints("{\"id\":12345678901234567890123,\"x\":1.10}\n");
     let reject = &outcome.report["outputs"]["jq.rejects"][0];
     assert_eq!((&reject["record"], &reject["line"]), (&json!({ "n": "two" }), &json!(2)));
+    let project = Project::with(flow);
+    project
+        .start(project.command("run flow.yaml --var least=2"))
+        .feed(r#"{"n":2} {"n":3,"id":1}"#)
+        .done()
+        .prints("{\"id\":1,\"x\":null}\n");
     run(&flow.replace("report: [rejects],", ""), records).fails("user", "bad-record");
     run(&flow.replace("- $least", "- ${least}"), records)
         .fails("user", "variable-in-code")
         .says("pass it in `args`");
     one("jq", "filter: '.n', raw: true", records).done().prints("2\ntwo\n1\n");
     one("jq", "filter: 'nope(1)'", records).fails("user", "invalid-filter").says("`nope`");
+}
+
+#[test]
+fn everyday_filters_give_what_jq_gives() {
+    let cases = [
+        (r#"["007", " 1.50", 2 | tonumber]"#, "[7,1.50,2]"),
+        (
+            "{a: 1, b: [3, 1, 2, 0], c: {d: 4}, e: 5} | del(.a, .b[0], .b[1], .b[-1], .c.d, .x.y)",
+            r#"{"b":[2],"c":{},"e":5}"#,
+        ),
+        ("[range(5)] | del(.[1:3], .[4:]), del(.[] | select(. > 0))", "[0,3]\n[0]"),
+        (r#"([1, null, "a", true], []) | join("-")"#, "\"1--a-true\"\n\"\""),
+        (r#"{} | setpath(["m", "k", 1]; 1)"#, r#"{"m":{"k":[null,1]}}"#),
+        (r#"[1, "a\"\tb", null, ""] | [@csv, @tsv]"#, r#"["1,\"a\"\"\tb\",,\"\"","1\ta\"\\tb\t\t"]"#),
+        ("[(2 | IN(1, 2)), ([{id: 1}] | INDEX(.id))]", r#"[true,{"1":{"id":1}}]"#),
+    ];
+    for (filter, expected) in cases {
+        one("jq", &format!("filter: '{filter}'"), "null").done().prints(&format!("{expected}\n"));
+    }
+    for filter in [r#""" | tonumber"#, r#""1 2" | tonumber"#, "{a: (1 / 0)}"] {
+        one("jq", &format!("filter: '{filter}'"), "null").fails("user", "bad-record");
+    }
 }
 
 #[test]

@@ -164,9 +164,11 @@ export class Input<T> implements IterableIterator<T> {
     const batch = onPipe(() => this.pipe.read());
     this.ended = !batch;
     if (!batch) return false;
-    const text = this.content === "text" || this.content === "json" ? decoder.decode(batch.data) : undefined;
-    this.text = text?.length === batch.data.length ? text : undefined;
-    Object.assign(this, batch, { marks: batch.marks.reverse(), base: this.base + this.index, index: 0, start: 0 });
+    // The bindings live in another realm, whose arrays are slow to index and fail `instanceof`.
+    [this.data, this.ends] = [new Uint8Array(batch.data), new Uint32Array(batch.ends)];
+    const text = this.content === "text" || this.content === "json" ? decoder.decode(this.data) : undefined;
+    this.text = text?.length === this.data.length ? text : undefined;
+    Object.assign(this, { marks: [...batch.marks].reverse(), base: this.base + this.index, index: 0, start: 0 });
     this.findStop();
     return true;
   }

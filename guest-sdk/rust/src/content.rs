@@ -69,9 +69,20 @@ pub struct Place<'a> {
     pub source: Option<&'a str>,
     /// Counts blocks from 1, afresh after each list marker.
     pub line: u64,
+    unit: &'static str,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
+    /// A line of a file that the activity parses by itself.
+    pub fn in_text(source: Option<&'a str>, line: u64) -> Self {
+        Self { source, line, unit: "line" }
+    }
+
+    #[inline]
+    pub(crate) fn of_block(source: Option<&'a str>, line: u64) -> Self {
+        Self { source, line, unit: "record" }
+    }
+
     /// A user error about the block, which names this place in its message and details.
     pub fn error(self, code: &str, message: impl fmt::Display) -> Error {
         Error::user(code, format_args!("{self}: {message}"))
@@ -81,7 +92,7 @@ impl Place<'_> {
 
 impl fmt::Display for Place<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "record {}", self.line)?;
+        write!(f, "{} {}", self.unit, self.line)?;
         self.source.map_or(Ok(()), |source| write!(f, " of {source}"))
     }
 }

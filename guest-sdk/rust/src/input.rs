@@ -114,10 +114,10 @@ impl<C: Content + ?Sized> Input<C> {
     /// Where the block that was read last came from.
     #[inline]
     pub fn place(&self) -> Place<'_> {
-        Place {
-            source: self.labels.last().and_then(Option::as_deref),
-            line: self.base.wrapping_add(self.next as u64),
-        }
+        Place::of_block(
+            self.labels.last().and_then(Option::as_deref),
+            self.base.wrapping_add(self.next as u64),
+        )
     }
 
     /// Tells the writer that no more is wanted. Do not call it on the way to an error: the writer

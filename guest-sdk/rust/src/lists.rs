@@ -58,7 +58,7 @@ impl<C: Content + ?Sized> List<C> {
 
     fn block(&self, index: usize) -> Result<C::Item<'_>> {
         let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        let place = Place { source: self.label(), line: index as u64 + 1 };
+        let place = Place::of_block(self.label(), index as u64 + 1);
         C::decode(&self.data, start as usize..self.ends[index] as usize, place)
     }
 }

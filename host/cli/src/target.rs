@@ -123,7 +123,8 @@ impl Target {
             )
             .hint("a workflow file has its own `with` and `allow`; pass values to it with `--var`"));
         }
-        Ok((self.timeout.into_iter().fold(workflow, Workflow::with_timeout), self.variables.values()))
+        let variables = workflow.typed(self.variables.values());
+        Ok((self.timeout.into_iter().fold(workflow, Workflow::with_timeout), variables))
     }
 
     fn filter(&self) -> Result<Workflow, Failure> {

@@ -55,6 +55,25 @@ impl Workflow {
         Ok(Self { source, root, imposed_timeout: None })
     }
 
+    /// Reads each given text as a number or a boolean, where the variable's default is one.
+    pub fn typed(&self, mut given: Variables) -> Variables {
+        for (name, default) in self.enabled_steps().flat_map(|step| &step.variables) {
+            let Some(value) = given.get_mut(name) else { continue };
+            let text = value.as_str().unwrap_or_default().trim().to_lowercase();
+            match (serde_json::from_str(&text), default) {
+                (Ok(truth @ Value::Bool(_)), Value::Bool(_)) => *value = truth,
+                // An integer that is too large would lose digits.
+                (Ok(Value::Number(number)), Value::Number(_))
+                    if !number.is_f64() || text.contains(['.', 'e']) =>
+                {
+                    *value = number.into()
+                }
+                _ => {}
+            }
+        }
+        given
+    }
+
     /// Whether it was read from a perform document, which has no way to grant anything.
     pub fn is_perform_document(&self) -> bool {
         crate::perform::is_meant(&self.source)

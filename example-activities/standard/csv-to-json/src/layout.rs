@@ -7,14 +7,14 @@ use std::io::{BufRead, Read};
 use sluicegate_sdk::{Place, Result, context};
 
 use crate::Config;
-use crate::rows::Rows;
+use crate::rows::{Rows, Separator};
 
 const SAMPLE_LINES: usize = 200;
 const SAMPLE_BYTES: u64 = 1 << 20;
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 pub(crate) struct Layout {
-    pub(crate) delimiter: u8,
+    pub(crate) separator: Separator,
     /// The line of the header or, in a file without one, of the first row.
     pub(crate) first_line: u64,
 }
@@ -63,25 +63,25 @@ pub(crate) fn find<'a>(
     let given = config.delimiter.map(|delimiter| delimiter as u8).or(announced);
     let is_placed = config.header_line.is_some() || config.columns.is_some();
     if let Some(delimiter) = given.filter(|_| is_placed) {
-        return Ok(Some(Layout { delimiter, first_line: from }));
+        return Ok(Some(Layout { separator: plain(delimiter), first_line: from }));
     }
 
     let candidates = given.as_ref().map_or(&DELIMITERS[..], std::slice::from_ref);
     let mut readings: Vec<Reading> = candidates
         .iter()
-        .filter_map(|delimiter| Reading::new(sample, is_whole, *delimiter, from, is_placed))
+        .filter_map(|delimiter| Reading::new(sample, is_whole, plain(*delimiter), from, is_placed))
         .collect();
     readings.sort_by_key(|reading| Reverse(reading.merit()));
     let [best, others @ ..] = &readings[..] else {
         // No row is whole in the sample. Reading on finds out whether there is one, or what is wrong.
         return Ok((!is_whole || !sample.trim_ascii().is_empty())
-            .then(|| Layout { delimiter: given.unwrap_or(b','), first_line: from }));
+            .then(|| Layout { separator: plain(given.unwrap_or(b',')), first_line: from }));
     };
     let header = &best.rows[best.header];
     if let Some(rival) =
         others.first().filter(|rival| rival.merit() == best.merit() && header.cells.len() > 1)
     {
-        let [one, other] = [best, rival].map(|reading| char::from(reading.delimiter));
+        let [one, other] = [best, rival].map(|reading| char::from(reading.separator.delimiter));
         return refuse(
             header.line,
             &format!("both {one:?} and {other:?} would do as the delimiter; set `delimiter`"),
@@ -94,7 +94,11 @@ pub(crate) fn find<'a>(
             place(header.line)
         ));
     }
-    Ok(Some(Layout { delimiter: best.delimiter, first_line: header.line }))
+    Ok(Some(Layout { separator: best.separator, first_line: header.line }))
+}
+
+fn plain(delimiter: u8) -> Separator {
+    Separator { delimiter, is_spaced: false }
 }
 
 /// A row of the sample that is not blank.
@@ -118,28 +122,36 @@ impl Sampled {
 
 /// The sample as one delimiter divides it.
 struct Reading {
-    delimiter: u8,
+    separator: Separator,
     rows: Vec<Sampled>,
     header: usize,
     is_doubtful: bool,
 }
 
 impl Reading {
-    fn new(sample: &[u8], is_whole: bool, delimiter: u8, from: u64, is_placed: bool) -> Option<Self> {
-        let (mut reader, mut rows) = (Rows::new(sample, delimiter, None), Vec::new());
+    fn new(sample: &[u8], is_whole: bool, separator: Separator, from: u64, is_placed: bool) -> Option<Self> {
+        let (mut reader, mut rows) = (Rows::new(sample, separator, None), Vec::new());
+        let (mut spaced, mut tight) = (0, 0);
         // An open quote is found again, and reported, when the file is read for good.
         while let Ok(Some(row)) = reader.next() {
             if row.line >= from && !row.is_blank() {
+                match row.cells().nth(1) {
+                    Some([b' ', ..]) => spaced += 1,
+                    Some([_, ..]) => tight += 1,
+                    _ => {}
+                }
                 rows.push(Sampled {
                     line: row.line,
                     cells: row.cells().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect(),
                 });
             }
         }
-        if !is_whole && !sample.ends_with(b"\n") && rows.len() > 1 {
+        if spaced > 1 && spaced > 9 * tight && !separator.is_spaced {
+            return Self::new(sample, is_whole, Separator { is_spaced: true, ..separator }, from, is_placed);
+        } else if !is_whole && !sample.ends_with(b"\n") && rows.len() > 1 {
             rows.pop();
         }
-        let mut reading = Self { delimiter, rows, header: 0, is_doubtful: false };
+        let mut reading = Self { separator, rows, header: 0, is_doubtful: false };
         let width = reading.usual_width()?;
         if !is_placed {
             reading.find_header(width);
@@ -185,10 +197,11 @@ impl Reading {
             .filter(follows_preamble)
             .unwrap_or(first);
         // Above a row of values, one cell is as likely a header that lacks names.
+        let could_be_names = |row: &Sampled| row.cells.len() == 2 || !row.cells[0].contains(' ');
         let is_bare = header > 0 && !is_set_apart(header - 1);
         self.is_doubtful = is_bare
             && (rows[header].has_number()
-                || (rows[header - 1].cells.len() == 2 && !self.is_plainly_header(header)));
+                || (could_be_names(&rows[header - 1]) && !self.is_plainly_header(header)));
         self.header = header;
     }
 
@@ -199,7 +212,7 @@ impl Reading {
         let quoted = self.rows.iter().flat_map(|row| &row.cells).filter(|cell| cell.contains('"')).count();
         (
             width > 1 && 2 * fitting > self.rows.len().min(3),
-            width > 1 || self.delimiter == b',',
+            width > 1 || self.separator.delimiter == b',',
             fitting,
             Reverse(quoted),
             Reverse(self.header),

@@ -19,7 +19,7 @@ use crate::rows::Rows;
 
 #[config]
 struct Config {
-    /// Found among comma, semicolon, tab and `|` unless it is set.
+    /// Found among comma, semicolon, tab and `|` unless it is set. A tab is `"\t"` in YAML.
     #[schemars(regex(pattern = "^[\t -!#-~]$"))]
     delimiter: Option<char>,
     /// The line of the header or, with `columns`, of the first row. Found unless it is set.
@@ -73,7 +73,7 @@ fn convert(
     rejects: &mut Rejects,
 ) -> Result {
     let label = stretch.source().map(str::to_owned);
-    let place = |line| Place { source: label.as_deref(), line };
+    let place = |line| Place::in_text(label.as_deref(), line);
     let decoded = DecodeReaderBytesBuilder::new()
         .encoding(config.encoding()?)
         .bom_override(true)
@@ -90,7 +90,7 @@ fn convert(
     };
     let mut columns = config.columns.clone().map(|names| columns_of(Ok(names), None)).transpose()?;
     let (mut rows, mut json) =
-        (Rows::new(sample.chain(text), layout.delimiter, label.as_deref()), Vec::new());
+        (Rows::new(sample.chain(text), layout.separator, label.as_deref()), Vec::new());
     while let Some(row) = rows.next()? {
         if row.line < layout.first_line || row.is_blank() {
             continue;

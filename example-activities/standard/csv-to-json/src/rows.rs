@@ -12,8 +12,17 @@ const LARGEST_ROW: usize = 16 << 20;
 
 pub(crate) const NOT_UTF8: &str = "it is not UTF-8; set `encoding`, for example to `windows-1252`";
 
+/// What stands between two cells.
+#[derive(Clone, Copy)]
+pub(crate) struct Separator {
+    pub(crate) delimiter: u8,
+    /// Whether spaces follow it, as when a table is typed by hand.
+    pub(crate) is_spaced: bool,
+}
+
 pub(crate) struct Rows<'a, R> {
     text: R,
+    separator: Separator,
     reader: Reader,
     source: Option<&'a str>,
     bytes: Vec<u8>,
@@ -51,10 +60,11 @@ impl<'a> Row<'a> {
 }
 
 impl<'a, R: BufRead> Rows<'a, R> {
-    pub(crate) fn new(text: R, delimiter: u8, source: Option<&'a str>) -> Self {
+    pub(crate) fn new(text: R, separator: Separator, source: Option<&'a str>) -> Self {
         Self {
             text,
-            reader: ReaderBuilder::new().delimiter(delimiter).build(),
+            separator,
+            reader: ReaderBuilder::new().delimiter(separator.delimiter).build(),
             source,
             bytes: vec![0; 4096],
             ends: vec![0; 64],
@@ -64,10 +74,21 @@ impl<'a, R: BufRead> Rows<'a, R> {
 
     pub(crate) fn next(&mut self) -> Result<Option<Row<'_>>> {
         let (mut size, mut count, first_line) = (0, 0, self.reader.line());
+        let mut follows_delimiter = false;
         loop {
             let buffered = self.text.fill_buf()?;
             let is_last_feed = buffered.is_empty() && !self.has_ended;
-            let input = if is_last_feed { b"\n" } else { buffered };
+            let mut input = if is_last_feed { b"\n" } else { buffered };
+            if self.separator.is_spaced {
+                if std::mem::take(&mut follows_delimiter) && input.starts_with(b" ") {
+                    self.text.consume(1);
+                    follows_delimiter = true;
+                    continue;
+                }
+                // One cell at a time, so that the spaces can be dropped before a quote is looked for.
+                let end = input.iter().position(|byte| [self.separator.delimiter, b'\n'].contains(byte));
+                input = end.map_or(input, |end| &input[..=end]);
+            }
             let (result, read, written, ended) =
                 self.reader.read_record(input, &mut self.bytes[size..], &mut self.ends[count..]);
             let (is_exhausted, took_feed) = (input.is_empty(), input[..read].ends_with(b"\n"));
@@ -76,7 +97,7 @@ impl<'a, R: BufRead> Rows<'a, R> {
             } else {
                 self.text.consume(read)
             }
-            (size, count) = (size + written, count + ended);
+            (size, count, follows_delimiter) = (size + written, count + ended, ended > 0);
             let line = |bytes: &[u8]| {
                 let last = self.reader.line() - u64::from(took_feed && result == ReadRecordResult::Record);
                 if last == first_line {
@@ -86,7 +107,7 @@ impl<'a, R: BufRead> Rows<'a, R> {
                 }
             };
             let refuse = |why: &str| {
-                Err(Place { source: self.source, line: line(&self.bytes[..size]) }.error("invalid-csv", why))
+                Err(Place::in_text(self.source, line(&self.bytes[..size])).error("invalid-csv", why))
             };
             match result {
                 ReadRecordResult::InputEmpty => {}

@@ -1,6 +1,6 @@
 //! The standard activity `gunzip`.
 
-use std::io::Read;
+use std::io::{BufRead, Read};
 
 use flate2::bufread::MultiGzDecoder;
 use sluicegate_sdk::{Blame, Error, Input, Output, Result, activity};
@@ -19,6 +19,9 @@ fn gunzip(
             return Ok(());
         }
         let name = stretch.source().unwrap_or("the input").to_owned();
+        if stretch.fill_buf()?.first().is_some_and(|first| *first != 0x1F) {
+            return Err(Error::user("invalid-gzip", format_args!("{name} is not gzip")));
+        }
         let name_it = |error: Error| match error.code() {
             "invalid-gzip" => Error::user("invalid-gzip", format_args!("{name} is not whole gzip: {error}")),
             _ => error,

@@ -22,7 +22,7 @@ struct Config {
     /// A jq filter, which is run on each record.
     #[schemars(extend("x-variables-go-in" = "args"))]
     filter: String,
-    /// Values that the filter reads as `$name`.
+    /// Values that the filter reads as `$name`. From `--with`, they are strings.
     #[serde(default)]
     args: IndexMap<String, Value>,
     /// Output text: a string without its quotes, and anything else as JSON.
@@ -46,7 +46,9 @@ impl Config {
             _ => format!("expected {what} at `{rest:.30}`"),
         };
         let arena = Arena::default();
-        let loader = Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()));
+        let like_jq = load::parse(include_str!("like_jq.jq"), |parser| parser.defs()).into_iter().flatten();
+        let loader =
+            Loader::new(jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(like_jq));
         let modules = loader.load(&arena, File { code: &*self.filter, path: () }).map_err(|errors| {
             invalid(errors.first().and_then(|(_, error)| match error {
                 load::Error::Io(_) => Some("it cannot import modules".to_owned()),
@@ -99,7 +101,11 @@ fn jq(
             projection.parse(record.as_str()).map_err(|why| record.place().error("bad-record", why))?;
         for result in filter.id.run((context.clone(), value)) {
             match result {
-                Ok(value) => write(&value, &mut held.bytes),
+                Ok(value) if write(&value, &mut held.bytes) => {}
+                Ok(_) => {
+                    failure = Some("a result is not a finite number, as after a division by zero".to_owned());
+                    break;
+                }
                 Err(exception) => {
                     let halted = |_| record.place().error("halted", "the filter halted");
                     failure = Some(text::message(&exception.get_err().map_err(halted)?.into_val()));

@@ -5,33 +5,30 @@ use std::io::Write;
 use jaq_json::{Num, Val};
 use sluicegate_sdk::serde_json;
 
-pub(crate) fn write(value: &Val, json: &mut Vec<u8>) {
-    // Nothing fails in writing to memory.
+/// False if it holds a number that JSON cannot spell. Nothing else fails in writing to memory.
+pub(crate) fn write(value: &Val, json: &mut Vec<u8>) -> bool {
     match value {
         Val::TStr(bytes) | Val::BStr(bytes) => {
-            drop(serde_json::to_writer(json, &String::from_utf8_lossy(bytes)))
+            serde_json::to_writer(json, &String::from_utf8_lossy(bytes)).is_ok()
         }
-        Val::Num(Num::Int(number)) => drop(serde_json::to_writer(json, number)),
+        Val::Num(Num::Int(number)) => serde_json::to_writer(json, number).is_ok(),
         Val::Num(Num::Dec(digits)) if serde_json::from_str::<serde_json::Number>(digits).is_ok() => {
-            json.extend_from_slice(digits.as_bytes())
+            json.write_all(digits.as_bytes()).is_ok()
         }
         Val::Num(Num::Dec(digits)) => write(&Val::Num(Num::from_dec_str(digits)), json),
-        // As in jq, a whole number has no fraction, and infinity is the largest number.
+        // As in jq, a whole number has no fraction.
         Val::Num(Num::Float(number)) if number.fract() == 0.0 && number.abs() < 1e17 => {
-            drop(write!(json, "{number}"))
+            write!(json, "{number}").is_ok()
         }
-        Val::Num(Num::Float(number)) => drop(serde_json::to_writer(json, &number.clamp(f64::MIN, f64::MAX))),
+        Val::Num(Num::Float(number)) => serde_json::to_writer(json, number).is_ok() && number.is_finite(),
         Val::Arr(items) => sequence(*b"[]", items.iter(), json, write),
         Val::Obj(entries) => sequence(*b"{}", entries.iter(), json, |(key, value), json| {
-            if let Val::TStr(_) = key {
-                write(key, json)
-            } else {
-                write(&message(key).into(), json)
-            }
+            let named =
+                if let Val::TStr(_) = key { write(key, json) } else { write(&message(key).into(), json) };
             json.push(b':');
-            write(value, json);
+            named && write(value, json)
         }),
-        Val::Null | Val::Bool(_) | Val::Num(Num::BigInt(_)) => drop(write!(json, "{value}")),
+        Val::Null | Val::Bool(_) | Val::Num(Num::BigInt(_)) => write!(json, "{value}").is_ok(),
     }
 }
 
@@ -39,21 +36,23 @@ fn sequence<T>(
     brackets: [u8; 2],
     items: impl Iterator<Item = T>,
     json: &mut Vec<u8>,
-    each: impl Fn(T, &mut Vec<u8>),
-) {
+    each: impl Fn(T, &mut Vec<u8>) -> bool,
+) -> bool {
     json.push(brackets[0]);
+    let mut is_whole = true;
     for (index, item) in items.enumerate() {
         json.extend((index > 0).then_some(b','));
-        each(item, json);
+        is_whole &= each(item, json);
     }
     json.push(brackets[1]);
+    is_whole
 }
 
 /// A string as it is, and anything else as JSON.
-pub(crate) fn write_raw(value: &Val, text: &mut Vec<u8>) {
+pub(crate) fn write_raw(value: &Val, text: &mut Vec<u8>) -> bool {
     match value {
         Val::TStr(bytes) | Val::BStr(bytes) => {
-            text.extend_from_slice(String::from_utf8_lossy(bytes).as_bytes())
+            text.write_all(String::from_utf8_lossy(bytes).as_bytes()).is_ok()
         }
         other => write(other, text),
     }

@@ -94,7 +94,10 @@ impl<'de> Visitor<'de> for Items<'_> {
         if is_found {
             Ok(())
         } else {
-            Err(de::Error::custom(format_args!("there is no key `{}`", self.path[0])))
+            Err(de::Error::custom(format_args!(
+                "there is no key `{}` (`path` is a list, of one key each)",
+                self.path[0]
+            )))
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::table::Table;
 struct Config {
     /// The keys to write, in order. Without them, all keys of the first 1,000 records, and a later new key is an error.
     columns: Option<Vec<String>>,
-    /// A comma unless it is set.
+    /// One character: a comma unless it is set. A tab is `"\t"` in YAML.
     #[schemars(regex(pattern = "^[\t -!#-~]$"))]
     delimiter: Option<char>,
     /// Whether to begin with the names of the columns. True unless it is set.

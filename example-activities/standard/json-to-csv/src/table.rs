@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use indexmap::{IndexMap, IndexSet};
 use sluicegate_sdk::serde::Deserialize;
 use sluicegate_sdk::serde_json::{self, value::RawValue};
-use sluicegate_sdk::{Output, Record, Result};
+use sluicegate_sdk::{Error, Output, Record, Result, context};
 
 use crate::Config;
 
@@ -25,6 +25,8 @@ pub(crate) struct Table<'a> {
     /// The rows that wait for the header, until it is written.
     held: Option<Vec<String>>,
     held_bytes: usize,
+    /// For each column, whether a row has had it. It is empty until there is a row.
+    seen: Vec<bool>,
     line: Vec<u8>,
     writer: csv_core::Writer,
 }
@@ -33,10 +35,23 @@ impl<'a> Table<'a> {
     pub(crate) fn new(config: &'a Config) -> Self {
         let writer = csv_core::WriterBuilder::new().delimiter(config.delimiter.unwrap_or(',') as u8).build();
         let columns = config.columns.iter().flatten().cloned().collect();
-        Self { config, columns, held: Some(Vec::new()), held_bytes: 0, line: Vec::new(), writer }
+        Self {
+            config,
+            columns,
+            held: Some(Vec::new()),
+            held_bytes: 0,
+            seen: Vec::new(),
+            line: Vec::new(),
+            writer,
+        }
     }
 
     pub(crate) fn add(&mut self, record: Record<'_>, output: &mut Output<[u8]>) -> Result {
+        if !record.as_str().trim_start().starts_with('{') {
+            return Err(record
+                .place()
+                .error("bad-record", "it is not an object; `json-items` takes the items out of an array"));
+        }
         let object: Object<'_> = record.parse()?;
         if self.config.columns.is_none() {
             if let Some(held) =
@@ -59,6 +74,15 @@ impl<'a> Table<'a> {
 
     /// `is_whole` says that a table is due even if it has no rows.
     pub(crate) fn finish(mut self, is_whole: bool, output: &mut Output<[u8]>) -> Result {
+        let unseen = self.columns.iter().zip(&self.seen).filter(|(_, seen)| !**seen);
+        let unseen: Vec<&str> = unseen.map(|(name, _)| name.as_str()).collect();
+        if !unseen.is_empty() {
+            let message = format!("`columns` lists keys that no record has: {unseen:?}");
+            if unseen.len() == self.columns.len() {
+                return Err(Error::user("unknown-column", message));
+            }
+            context::warn(message);
+        }
         if is_whole || self.held_bytes > 0 { self.release(output) } else { Ok(()) }
     }
 
@@ -73,8 +97,10 @@ impl<'a> Table<'a> {
 
     fn row(&mut self, object: &Object<'_>, output: &mut Output<[u8]>) -> Result {
         let mut cells = vec![Cow::Borrowed(""); self.columns.len()];
+        self.seen.resize(cells.len(), false);
         for (key, value) in object {
             let Some(index) = self.columns.get_index_of(&*key.0) else { continue };
+            self.seen[index] = true;
             cells[index] = match value.get() {
                 "null" => continue,
                 json if json.starts_with('"') => self.inert(serde_json::from_str::<Text<'_>>(json)?.0),

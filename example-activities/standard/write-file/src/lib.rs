@@ -16,6 +16,12 @@ struct Config {
     /// With `folder`: keep the folders of each label too.
     #[serde(default)]
     keep_paths: bool,
+    /// With `folder`: an ending to take off each name that has it, such as `.csv.gz`.
+    #[serde(default)]
+    remove_suffix: String,
+    /// With `folder`: an ending to add to each name.
+    #[serde(default)]
+    suffix: String,
 }
 
 fn fit(config: &Config, description: &mut Description) -> Result {
@@ -46,7 +52,10 @@ fn write_file(
             );
             return if stretch.fill_buf()?.is_empty() { Ok(()) } else { Err(unlabelled) };
         };
-        let name = name_of(label, config.keep_paths)?;
+        let name = name_of(
+            &[label.strip_suffix(&config.remove_suffix).unwrap_or(label), &config.suffix].concat(),
+            config.keep_paths,
+        )?;
         if !names.insert(name.clone()) {
             let name = name.display();
             return Err(Error::user(

@@ -40,7 +40,7 @@ impl Engine {
             Some(variables) => {
                 let workflow = frozen.adopt(Source::read(&frozen.path())?)?;
                 workflow.check_variables(variables, true)?;
-                start.variables.extend(variables.clone());
+                start.variables.extend(workflow.typed(variables.clone()));
                 start.variables.retain(|name, value| {
                     workflow.check_variables(&[(name.clone(), value.clone())].into(), true).is_ok()
                 });

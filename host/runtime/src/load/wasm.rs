@@ -35,6 +35,10 @@ impl Digest {
         }
     }
 
+    pub(crate) fn is_standard(self) -> bool {
+        sluicegate_standard::ALL.iter().any(|standard| standard.sha256 == self.0)
+    }
+
     /// The digits alone.
     pub fn hex(&self) -> String {
         hex::encode(self.0)

@@ -182,6 +182,8 @@ pub(crate) fn advice(activity: &Activity, component: &Component, unmet: Option<&
     let imports = |prefix: &str| component.imports().iter().any(|name| name.starts_with(prefix));
     match unmet {
         Some(unmet) => vec![unmet.message.clone()],
+        // Ours say by themselves when a path is not granted.
+        None if component.digest().is_standard() => Vec::new(),
         None if !imports("wasi:filesystem/") && !imports("wasi:sockets/") => Vec::new(),
         None if activity.allow.is_empty() => vec!["it was granted no folders, origins or secrets".to_owned()],
         None => vec![format!("it was granted only `{}`", activity.allow)],

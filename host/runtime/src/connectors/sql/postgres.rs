@@ -29,7 +29,8 @@ use crate::pipes::Packer;
 const COPY_PIECE: usize = 64 << 10;
 
 const COLUMNS: &str = "SELECT attrelid::regclass::text, attname::text, format_type(atttypid, NULL), \
-    atthasdef OR attidentity <> '' OR typdefault IS NOT NULL FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid \
+    atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, typcategory IN ('A', 'B', 'D', 'I', 'N', 'R', 'T') OR typname = 'uuid' \
+    FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid \
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum";
 
 pub(super) struct Postgres {
@@ -205,8 +206,12 @@ impl Target for Postgres {
 
     async fn describe(&mut self, table: &str) -> Result<(String, Vec<Column>), Failure> {
         let rows = self.client.query(COLUMNS, &[&table]).await.map_err(blame)?;
-        let columns =
-            rows.iter().map(|row| Column { name: row.get(1), kind: row.get(2), has_default: row.get(3) });
+        let columns = rows.iter().map(|row| Column {
+            name: row.get(1),
+            kind: row.get(2),
+            has_default: row.get(3),
+            is_empty_null: row.get(4),
+        });
         Ok((rows.first().map(|row| row.get(0)).unwrap_or_default(), columns.collect()))
     }
 

@@ -21,6 +21,8 @@ pub(super) struct Column {
     /// Its type, as the database spells it.
     pub(super) kind: String,
     pub(super) has_default: bool,
+    /// Whether it holds numbers, times or the like, of which an empty cell means none.
+    pub(super) is_empty_null: bool,
 }
 
 pub(super) struct Table {
@@ -216,7 +218,9 @@ impl<'de> Visitor<'de> for Cells<'_> {
                 return Err(de::Error::custom(format_args!("it has `{key}` twice")));
             }
             let start = value.get().as_ptr().addr() - self.base;
-            self.cells.push((column, start..start + value.get().len()));
+            if !(self.table.columns[column].is_empty_null && value.get() == "\"\"") {
+                self.cells.push((column, start..start + value.get().len()));
+            }
             next = column + 1;
         }
         if next == 0 { Err(de::Error::custom("it has no keys")) } else { Ok(()) }

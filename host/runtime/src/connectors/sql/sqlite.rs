@@ -97,6 +97,10 @@ impl Sqlite {
         };
         connection.authorizer(Some(authorize)).map_err(blame)?;
         connection.progress_handler(1000, Some(move || interrupted.is_cancelled())).map_err(blame)?;
+        // Otherwise a mistyped name in double quotes is taken for a string.
+        connection
+            .set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)
+            .map_err(blame)?;
         connection.set_limit(Limit::SQLITE_LIMIT_ATTACHED, 0).map_err(blame)?;
         connection.set_limit(Limit::SQLITE_LIMIT_LENGTH, LARGEST_VALUE).map_err(blame)?;
         Ok(Self {
@@ -222,6 +226,9 @@ fn value_of(json: &str, kind: &str) -> Result<Sql, String> {
                 return Err(format!("SQLite would round {text} in a column of type {kind}; declare it TEXT"));
             }
         },
+        _ if is_number(kind) && !text.ends_with("Infinity") => {
+            return Err(format!("{json:.100} is not a number"));
+        }
         _ => match text
             .strip_prefix("\\x")
             .filter(|_| has(&["BLOB"]))
@@ -231,6 +238,14 @@ fn value_of(json: &str, kind: &str) -> Result<Sql, String> {
             None => Sql::Text(text.into_owned()),
         },
     })
+}
+
+/// Whether a declared type is meant for numbers. SQLite itself would store any text there.
+fn is_number(kind: &str) -> bool {
+    let name = kind.split(['(', ' ']).next().unwrap_or_default();
+    "INT INTEGER TINYINT SMALLINT MEDIUMINT BIGINT INT2 INT4 INT8 REAL FLOAT DOUBLE NUMERIC DECIMAL"
+        .split(' ')
+        .any(|known| known == name)
 }
 
 /// The significant digits of a number.
@@ -269,7 +284,10 @@ impl Target for Sqlite {
             let mut statement = connection
                 .prepare("SELECT name, upper(type), dflt_value IS NOT NULL FROM pragma_table_info(?1)")?;
             let columns = statement.query_map([&table], |row| {
-                Ok(Column { name: row.get(0)?, kind: row.get(1)?, has_default: row.get(2)? })
+                let kind: String = row.get(1)?;
+                let is_empty_null =
+                    is_number(&kind) || ["BOOL", "DATE", "TIME"].iter().any(|start| kind.starts_with(start));
+                Ok(Column { name: row.get(0)?, kind, has_default: row.get(2)?, is_empty_null })
             })?;
             Ok((quoted(&table), columns.collect::<Result<_, Error>>()?))
         };
@@ -296,7 +314,10 @@ impl Target for Sqlite {
                 chunk.spread(row, &mut values);
                 let bound: Result<Vec<Sql>, _> = columns
                     .iter()
-                    .map(|column| value_of(values[*column], &table.columns[*column].kind))
+                    .map(|column| {
+                        let Column { name, kind, .. } = &table.columns[*column];
+                        value_of(values[*column], kind).map_err(|why| format!("{why}, in `{name}`"))
+                    })
                     .collect();
                 match bound.map(|bound| statement.execute(rusqlite::params_from_iter(bound))) {
                     Ok(Ok(_)) => {}
@@ -337,6 +358,9 @@ fn blame(error: Error) -> Failure {
         }
         Some(AuthorizationForStatementDenied) => {
             Failure::user("sql-error", "SQL may not attach a file, set a pragma or end the transaction")
+        }
+        _ if error == Error::MultipleStatement => {
+            Failure::user("sql-error", "this is more than one statement").hint("`before` takes a list")
         }
         _ => Failure::user("sql-error", message),
     }
