@@ -7,7 +7,7 @@ pub fn against_native() {
     let project = Project::new();
     project.copy_in("benches/languages", ".");
     execute(project.program("clang-19").args(["-O3", "c/native/main.c", "-o", "native"]));
-    let input = orders(100, 100 << 20);
+    let input = orders(100, 50 << 20);
     let lines = input.iter().filter(|byte| **byte == b'\n').count() as f64;
     project.write("input", input);
     heading(&[
@@ -21,7 +21,7 @@ pub fn against_native() {
     ]);
     let natives = [
         ("C", "c", "clang -O3", "./native"),
-        ("Python", "python", "CPython", "/usr/bin/python3 python/native.py"),
+        ("Python", "python", "CPython", "/usr/bin/python3 -E python/native.py"),
         ("JavaScript", "js", "`node --jitless`", "node --jitless js/native.mjs"),
     ];
     for (language, folder, runtime, native) in natives {

@@ -49,6 +49,7 @@ pub fn check(language: &str) {
     let subject = &Subject(project);
     describes_itself(subject);
     moves_blocks_and_lists_unchanged(subject);
+    streams_more_than_its_memory(subject);
     batches_without_holding_back(subject);
     handles_pipe_errors(subject);
     reads_in_step(subject);
@@ -101,6 +102,16 @@ fn moves_blocks_and_lists_unchanged(subject: &Subject) {
         .feed(&binary)
         .done();
     assert!(outcome.output("j.data_output", json!([[{ "é": [1.5, null] }], ["\n"]])).bytes == binary);
+}
+
+fn streams_more_than_its_memory(subject: &Subject) {
+    let line = "x".repeat(9_999) + "\n";
+    let mut running = subject.0.start(subject.0.command("run it/it.wasm --with how=copy --memory 128MiB"));
+    for _ in 0..15_000 {
+        running.send(&line);
+        assert_eq!(running.line().len(), 9_999);
+    }
+    running.feed("").done();
 }
 
 fn batches_without_holding_back(subject: &Subject) {

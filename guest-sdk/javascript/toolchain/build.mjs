@@ -7,6 +7,7 @@ import { dirname, join, relative, resolve } from "node:path";
 import { componentize } from "@bytecodealliance/componentize-js";
 import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 import { build } from "esbuild";
+import "./free-arguments.mjs";
 
 const [sdk, witPath, worldName, name, output] = process.argv.slice(2);
 const main = ["main.ts", "main.js"].find((file) => existsSync(file)) ?? "main.js";

@@ -26,8 +26,10 @@ pub(super) fn build(project: &Project, say: &dyn Fn(&str)) -> Result<PathBuf, Fa
         write(&tools.join("package-lock.json"), &lock)?;
         install(&tools)
     })?;
-    // Beside the packages that it imports.
-    write(&tools.join("build.mjs"), read(&sdk.join("toolchain/build.mjs"))?)?;
+    // Beside the packages that they import.
+    for script in ["build.mjs", "free-arguments.mjs"] {
+        write(&tools.join(script), read(&sdk.join("toolchain").join(script))?)?;
+    }
 
     let package: Value = read(&project.folder.join("package.json"))
         .ok()
