@@ -7,7 +7,10 @@ use crate::measure::{execute, figure, heading, median, status};
 use crate::support::{BINARY, Project};
 
 const SIZE: usize = 200_000_000;
-const FILTER: &str = r#"select(.status == "paid" and .amount > 100) | {id, customer, amount}"#;
+const FILTERS: [(&str, &str); 2] = [
+    ("Select and project", r#"select(.status == "paid" and .amount > 100) | {id, customer, amount}"#),
+    ("Select and compute", r#"select(.status == "paid") | {id, total: (.amount * .quantity)}"#),
+];
 
 /// Orders with text of varied length. Some cells are quoted, some empty and some not ASCII.
 fn orders() -> String {
@@ -56,7 +59,7 @@ pub fn against_tools() {
     let postgres = project.postgres().unwrap();
     let [keys, allow] = postgres.keys();
     let shell = |script: &str| execute(project.program("sh").args(["-c", script]));
-    project.write("in.csv", orders()).write("filter.jq", FILTER);
+    project.write("in.csv", orders());
     let types = "--with types.id=integer --with types.amount=number --with types.quantity=integer";
     shell(&format!("{BINARY} run csv-to-json {types} < in.csv | head -c {SIZE} | sed '$d' > in.jsonl"));
     shell(&format!(
@@ -95,12 +98,15 @@ pub fn against_tools() {
         &mut || shell("mlr -S --icsv --ojsonl cat in.csv"),
         "csv-to-json < in.csv",
     );
-    compare(
-        "Select and project",
-        "jq",
-        &mut || shell("jq -c -f filter.jq in.jsonl"),
-        "jq --with \"filter=$(cat filter.jq)\" < in.jsonl",
-    );
+    for (job, filter) in FILTERS {
+        project.write("filter.jq", filter);
+        compare(
+            job,
+            "jq",
+            &mut || shell("jq -c -f filter.jq in.jsonl"),
+            "jq --with \"filter=$(cat filter.jq)\" < in.jsonl",
+        );
+    }
     compare(
         "Load JSON",
         "`psql \\copy` of the same rows as CSV",

@@ -136,6 +136,51 @@ fn everyday_filters_give_what_jq_gives() {
 }
 
 #[test]
+fn the_short_way_through_a_simple_filter_gives_what_jaq_gives() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let values = [
+        "null",
+        "true",
+        "0",
+        "-7",
+        "100",
+        "100.0",
+        "1e2",
+        "100.50",
+        "12345678901234567890123",
+        r#""""#,
+        r#""paid""#,
+        r#""p\u0061id""#,
+        r#""é\n""#,
+        "[1,\n 2]",
+        r#"{"a": 1}"#,
+    ];
+    let mut entry = || {
+        format!(
+            r#""{}": {}"#,
+            ["a", "b", "c", "\\u0061"][random.usize(..4)],
+            values[random.usize(..values.len())]
+        )
+    };
+    let records: String = (0..3000)
+        .map(|n| format!("{{{}}}\n", (0..n % 5).map(|_| entry()).collect::<Vec<_>>().join(", ")))
+        .collect();
+    for test in [r#".a == "paid" or .b > 100"#, r#".a >= $x and .b != null and .c < "q""#, ".c == 100"] {
+        let filtered = |start: &str| {
+            one(
+                "jq",
+                &format!("filter: '{start}select({test}) | {{a, z: .b, c}}', args: {{ x: 100 }}"),
+                records.clone() + "null",
+            )
+            .done()
+            .stdout
+        };
+        let short = filtered("");
+        assert!(short.lines().count() > 50 && short == filtered(". as $all | "), "{test}");
+    }
+}
+
+#[test]
 fn http_follows_granted_redirects_alone_and_sorts_statuses() {
     let other = Server::start(|_| reply(200, &[], "other"));
     let away = other.origin.clone();

@@ -1,5 +1,6 @@
 //! The standard activity `jq`.
 
+mod direct;
 mod projection;
 mod text;
 
@@ -12,6 +13,7 @@ use jaq_json::read::parse_single;
 use sluicegate_sdk::serde_json::{Value, value::RawValue};
 use sluicegate_sdk::{Blame, Description, Error, Input, Json, Output, Rejects, Result, activity, config};
 
+use crate::direct::Direct;
 use crate::projection::Projection;
 
 /// A record's results are held up to this size, so that a bad record leaves none of them behind.
@@ -92,10 +94,21 @@ fn jq(
         .args
         .values()
         .map(|value| parse_single(value.to_string().as_bytes()).or_user("invalid-config"));
-    let context = Ctx::<JustLut<Val>>::new(&filter.lut, Vars::new(args.collect::<Result<Vec<_>>>()?));
+    let args = args.collect::<Result<Vec<_>>>()?;
+    let direct =
+        Direct::of(&config.filter, &|name| Some(args[config.args.get_index_of(&name[1..])?].clone()));
+    let context = Ctx::<JustLut<Val>>::new(&filter.lut, Vars::new(args));
     let write = if config.raw { text::write_raw } else { text::write };
     let mut held = Held::default();
     while let Some(record) = input.read()? {
+        if let Some(has_result) =
+            direct.as_ref().and_then(|direct| direct.run(record.as_str(), &mut held.bytes))
+        {
+            held.ends.extend(has_result.then_some(held.bytes.len()));
+            held.release(&mut output)?;
+            continue;
+        }
+        held.bytes.clear();
         let mut failure = None;
         let value =
             projection.parse(record.as_str()).map_err(|why| record.place().error("bad-record", why))?;

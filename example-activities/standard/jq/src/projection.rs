@@ -8,31 +8,40 @@ use jaq_core::load::parse::{BinaryOp, Term};
 use jaq_core::path::Part;
 use jaq_json::read::parse_single;
 use jaq_json::{Map, Val};
-use sluicegate_sdk::serde::de::{self, Deserializer, IgnoredAny, MapAccess, Visitor};
+use sluicegate_sdk::serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use sluicegate_sdk::serde_json::{self, value::RawValue};
 
-/// The keys that a filter reads, each as a name and as a value; `None` if it may read any.
-pub(crate) struct Projection(Option<Vec<(String, Val)>>);
+/// The keys that a filter reads, as names and as values; `None` if it may read any.
+pub(crate) struct Projection<'a>(Option<(Vec<&'a str>, Vec<Val>)>);
 
-impl Projection {
-    pub(crate) fn of(filter: &str) -> Self {
+impl<'a> Projection<'a> {
+    pub(crate) fn of(filter: &'a str) -> Self {
         let mut keys = Keys(Vec::new());
         let is_narrow = jaq_core::load::parse(filter, |parser| parser.term())
             .and_then(|term| keys.consumed(&term))
             .is_some();
-        Self(
-            is_narrow
-                .then(|| keys.0.into_iter().map(|key| (key.to_owned(), key.to_owned().into())).collect()),
-        )
+        let values = keys.0.iter().map(|key| (*key).to_owned().into()).collect();
+        Self(is_narrow.then_some((keys.0, values)))
     }
 
     pub(crate) fn parse(&self, record: &str) -> Result<Val, String> {
-        let narrow = self
-            .0
-            .as_deref()
-            .and_then(|keys| serde_json::Deserializer::from_str(record).deserialize_map(Wanted(keys)).ok());
+        let narrow = self.0.as_ref().and_then(|(names, keys)| {
+            let (mut object, mut is_whole) =
+                (Map::with_capacity_and_hasher(keys.len(), Default::default()), true);
+            scan(record, names, |index, json| {
+                is_whole &= parse_single(json.as_bytes())
+                    .map(|value| object.insert(keys[index].clone(), value))
+                    .is_ok()
+            })?;
+            is_whole.then(|| Val::obj(object))
+        });
         narrow.map_or_else(|| parse_single(record.as_bytes()).map_err(|error| error.to_string()), Ok)
     }
+}
+
+/// Gives `found` the index and the JSON of each of `keys` that the record has, if it is an object.
+pub(crate) fn scan<'r>(record: &'r str, keys: &[&str], found: impl FnMut(usize, &'r str)) -> Option<()> {
+    serde_json::Deserializer::from_str(record).deserialize_map(Wanted(keys, found)).ok()
 }
 
 /// Whether what a term yields may be the record itself.
@@ -44,7 +53,7 @@ enum Yields {
 
 struct Keys<'a>(Vec<&'a str>);
 
-fn literal<'a>(term: &Term<&'a str>) -> Option<&'a str> {
+pub(crate) fn literal<'a>(term: &Term<&'a str>) -> Option<&'a str> {
     let Term::Str(None, parts) = term else { return None };
     if let [StrPart::Str(text)] = &parts[..] { Some(text) } else { None }
 }
@@ -120,44 +129,33 @@ impl<'a> Keys<'a> {
     }
 }
 
-struct Wanted<'a>(&'a [(String, Val)]);
+struct Wanted<'a, F>(&'a [&'a str], F);
 
 #[derive(sluicegate_sdk::serde::Deserialize)]
 #[serde(crate = "sluicegate_sdk::serde")]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
-impl<'de> Visitor<'de> for Wanted<'_> {
-    type Value = Val;
+impl<'de, F: FnMut(usize, &'de str)> Visitor<'de> for Wanted<'_, F> {
+    type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Val, A::Error> {
-        let mut object = Map::with_capacity_and_hasher(self.0.len(), Default::default());
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
         while let Some(Key(name)) = entries.next_key()? {
-            match self.0.iter().find(|(wanted, _)| *wanted == name) {
-                Some((_, key)) => drop(
-                    object.insert(
-                        key.clone(),
-                        parse_single(entries.next_value::<&RawValue>()?.get().as_bytes())
-                            .map_err(de::Error::custom)?,
-                    ),
-                ),
+            match self.0.iter().position(|wanted| *wanted == name) {
+                Some(index) => self.1(index, entries.next_value::<&RawValue>()?.get()),
                 None => drop(entries.next_value::<IgnoredAny>()?),
             }
         }
-        Ok(Val::obj(object))
+        Ok(())
     }
 }
 
 #[test]
 fn only_a_filter_that_cannot_see_other_keys_is_narrowed() {
-    let keys = |filter| {
-        Projection::of(filter)
-            .0
-            .map(|keys| keys.into_iter().map(|(name, _)| name).collect::<Vec<_>>().join(" "))
-    };
+    let keys = |filter| Projection::of(filter).0.map(|(names, _)| names.join(" "));
     assert_eq!(
         keys(r#"select(.a > 1 and (.b | test("x"))) | {c, d: .e.f, "\(.g)": [.h[.i]]}"#).as_deref(),
         Some("a b c e g h i")
