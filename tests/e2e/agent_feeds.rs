@@ -267,6 +267,22 @@ impl Source {
 }
 
 #[test]
+fn a_change_with_the_same_time_that_is_pushed_down_during_a_walk_is_delivered() {
+    let walks = [
+        &["a1@1"][..],
+        // After the first page, a2, b1, c1 and d1 are added, and the feed goes on shifting.
+        &["x1@1 a1@1 next=/1", "b1@1 next=/2", "a2@1 x1@1"],
+        &["d1@1 c1@1 next=/1", "b1@1 next=/2", "a2@1 x1@1"],
+    ];
+    let pages = Mutex::new(walks.concat().into_iter());
+    let server = Server::start(move |_| reply(200, &[], page(pages.lock().unwrap().next().unwrap())));
+    let project = Project::agent(&server.origin, "");
+    assert_has(project.delivered(), "a1");
+    assert!(!project.delivered().contains("a2"));
+    assert_has(project.delivered(), "a2");
+}
+
+#[test]
 fn a_mirror_ends_up_equal_to_a_hostile_changing_feed_despite_kills() {
     let source =
         Arc::new(Mutex::new(Source { changes: Vec::new(), random: fastrand::Rng::with_seed(5), count: 0 }));

@@ -109,7 +109,8 @@ impl Daemon<'_> {
                 if rival.is_some_and(|rival| rival.walk == position.walks && rival.page != change.page)
                     && position.cursor.is_none()
                 {
-                    (position.overscan, position.validator) = (position.pages, None);
+                    position.doubt = position.doubt.into_iter().chain([change.version.time]).min();
+                    position.validator = None;
                 }
                 match verdict {
                     Verdict::Dropped => agent.dequeue(db, due)?,

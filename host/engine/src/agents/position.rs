@@ -20,11 +20,9 @@ pub(super) struct Position {
     pub(super) cursor: Option<Url>,
     /// Of the page that is polled.
     pub(super) validator: Option<Validator>,
-    /// How many pages the last walk read.
-    pub(super) pages: u32,
-    /// How many pages with nothing new the next walk goes past. It is set when the last saw two
-    /// versions with one time on different pages, since the feed may have shifted between them.
-    pub(super) overscan: u32,
+    /// The next walk goes on past all changes of this time. The last saw two versions of an id with
+    /// this time on different pages, and the feed may have shifted between them.
+    pub(super) doubt: Option<i64>,
     /// With `start: now`, queued changes up to this time are noted and not delivered.
     pub(super) floor: Option<i64>,
 
@@ -42,7 +40,10 @@ pub(super) struct Walk {
     pub(super) pages: u32,
     /// Whether it has come across a change that was delivered. Only from there on can it end early.
     pub(super) anchored: bool,
+    /// The newest time on its first page. What has been added since is no older.
+    pub(super) newest: i64,
     /// What the position takes over when the walk is complete.
     pub(super) cursor: Option<Url>,
     pub(super) validator: Option<Validator>,
+    pub(super) doubt: Option<i64>,
 }

@@ -113,39 +113,49 @@ fn backward(
     from_now: bool,
 ) -> rusqlite::Result<bool> {
     let Page { changes, mut older, newer } = page;
-    let (pages, mut anchored, cursor, validator) = match position.walk.take() {
-        Some(walk) => (walk.pages + 1, walk.anchored, walk.cursor, walk.validator),
+    let latest_time = changes.iter().map(|change| change.version.time).max();
+    let (pages, mut anchored, newest, mut doubt, cursor, validator) = match position.walk.take() {
+        Some(walk) => (walk.pages + 1, walk.anchored, walk.newest, walk.doubt, walk.cursor, walk.validator),
         None => {
             if from_now && position.walks == 0 {
                 // With a cursor, older pages are never looked at again, and need not be noted.
-                position.floor =
-                    Some(changes.iter().map(|change| change.version.time).max().unwrap_or(i64::MAX));
+                position.floor = Some(latest_time.unwrap_or(i64::MAX));
                 older.take_if(|_| newer.is_some());
             }
             position.walks += 1;
-            (1, false, newer, validator)
+            (1, false, latest_time.unwrap_or(i64::MIN), None, newer, validator)
         }
     };
-    let was_empty = changes.is_empty();
-    let (new, met) = queue_new(db, agent, position.walks, changes, pages, cursor.is_none())?;
+    let Found { new, met, passed_over } =
+        queue_new(db, agent, position.walks, changes, pages, cursor.is_none())?;
     anchored |= !met.is_empty();
-    if anchored && new == 0 && !was_empty {
-        match position.overscan.checked_sub(1) {
-            Some(left) => position.overscan = left,
-            None => older = None,
-        }
+    // It may have been added at the top since this walk began, and been pushed down to here.
+    doubt = passed_over.into_iter().filter(|time| *time >= newest).chain(doubt).min();
+    if anchored && new == 0 && latest_time.is_some_and(|time| position.doubt.is_none_or(|doubt| time < doubt))
+    {
+        older = None;
     }
     if let Some(next) = older {
         met.iter().try_for_each(|id| agent.meet(db, id, position.walks))?;
-        position.walk = Some(Walk { next, pages, anchored, cursor, validator });
+        position.walk = Some(Walk { next, pages, anchored, newest, cursor, validator, doubt });
         return Ok(true);
     }
-    (position.pages, position.overscan) = (pages, 0);
-    (position.validator, position.cursor) = (validator.filter(|_| cursor.is_none()), cursor);
+    position.doubt = doubt;
+    (position.validator, position.cursor) =
+        (validator.filter(|_| cursor.is_none() && doubt.is_none()), cursor);
     Ok(position.cursor.is_some())
 }
 
-/// Queues the changes that are new. It returns their count, and the ids whose latest it met.
+#[derive(Default)]
+struct Found {
+    new: usize,
+    /// The ids whose latest is on the page.
+    met: HashSet<String>,
+    /// The times of rivals that were not queued, because their latest was on an earlier page.
+    passed_over: Vec<i64>,
+}
+
+/// Queues the changes that are new.
 fn queue_new(
     db: &Connection,
     agent: Rows,
@@ -153,22 +163,22 @@ fn queue_new(
     changes: Vec<Change>,
     page: u32,
     by_time: bool,
-) -> rusqlite::Result<(usize, HashSet<String>)> {
-    let (mut new, mut met) = (0, HashSet::new());
+) -> rusqlite::Result<Found> {
+    let mut found = Found::default();
     for change in changes {
         let latest = agent.latest(db, &change.id)?;
-        // A rival that is listed below the latest is one that the latest replaced.
-        let is_below_latest =
-            latest.as_ref().is_some_and(|latest| latest.met == walk) || met.contains(&change.id);
+        let was_met_earlier = latest.as_ref().is_some_and(|latest| latest.met == walk);
         match change.version.against(latest.map(|latest| latest.version)) {
-            Standing::Same => drop(met.insert(change.id)),
+            Standing::Same => drop(found.met.insert(change.id)),
             Standing::Superseded => {}
-            Standing::Rival if is_below_latest => {}
+            // A rival that is listed below the latest is one that the latest replaced.
+            Standing::Rival if found.met.contains(&change.id) => {}
+            Standing::Rival if was_met_earlier => found.passed_over.push(change.version.time),
             Standing::Rival | Standing::Newer => {
                 agent.enqueue(db, &Change { page, ..change }, by_time)?;
-                new += 1;
+                found.new += 1;
             }
         }
     }
-    Ok((new, met))
+    Ok(found)
 }
