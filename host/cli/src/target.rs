@@ -98,7 +98,10 @@ impl Target {
 
     /// The agent that it names, if its file is an agent's.
     pub fn agent(&self) -> Option<Result<Agent, Failure>> {
-        let source = Source::read(self.name.as_ref()).ok().filter(|_| !self.is_activity())?;
+        if self.is_activity() {
+            return None;
+        }
+        let source = Source::read(self.name.as_ref()).ok()?;
         Agent::is_meant(&source).then(|| Agent::read(&self.name))
     }
 

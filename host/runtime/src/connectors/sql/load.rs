@@ -15,7 +15,6 @@ use crate::connectors::{Job, Stop, invalid};
 use crate::pipes::PipeError;
 
 /// What a load has output. The ledger keeps it, so that a later attempt can output the same.
-#[derive(Default)]
 pub(super) struct Receipt {
     pub(super) rows: i64,
     /// One line each.
