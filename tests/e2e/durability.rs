@@ -134,7 +134,7 @@ fn a_damaged_or_newer_store_gives_a_clear_error_and_is_left_alone() {
     let change = |sql: &str| rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
     change("PRAGMA user_version = 99");
     project.sluicegate("runs").exits(1).says("format 99");
-    change("PRAGMA user_version = 1; UPDATE blobs SET bytes = x'00'");
+    change("PRAGMA user_version = 2; UPDATE blobs SET bytes = x'00'");
     project.sluicegate(&format!("restart {id}")).exits(1).says("store-damaged");
 
     let whole = std::fs::read(&path).unwrap();

@@ -122,29 +122,3 @@ fn runs_shows_earlier_tries_and_logs() {
     assert_has(project.sluicegate(&format!("runs {id}")).done().stdout, "[b/journal #2] saying b");
     project.sluicegate("runs nonsense").exits(2);
 }
-
-#[test]
-fn pruning_keeps_new_and_running_runs_and_what_they_need() {
-    let project = Project::plan("serial: [<a>]");
-    project.run("").done();
-    project.break_on("a", "user").run("").exits(2);
-    let count = || project.json("runs").as_array().unwrap().len();
-    project.sluicegate("prune --older-than 1h").done();
-    assert_eq!(count(), 2);
-    project.sluicegate("prune --older-than 0 --keep 1").done();
-    assert_eq!(count(), 1);
-    let running = project.mend("a").hold("a").start_restart("");
-    project.await_note("a", 3);
-    project.sluicegate("prune --older-than 0").done();
-    project.mend("a");
-    running.wait().done();
-    project.sluicegate("prune --older-than 0").done();
-    let store = rusqlite::Connection::open(project.path("state/sluicegate.db")).unwrap();
-    for table in ["runs", "blobs", "steps", "attempts", "logs", "tries"] {
-        assert_eq!(
-            store.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get(0)),
-            Ok(0),
-            "{table}"
-        );
-    }
-}

@@ -49,10 +49,7 @@ pub fn check(language: &str) {
     let subject = &Subject(project);
     describes_itself(subject);
     moves_blocks_and_lists_unchanged(subject);
-    // componentize-py never frees the bytes that a guest passes to the host. See docs/python.md.
-    if language != "python" {
-        streams_more_than_its_memory(subject);
-    }
+    streams_more_than_its_memory(subject);
     batches_without_holding_back(subject);
     handles_pipe_errors(subject);
     reads_in_step(subject);

@@ -7,7 +7,7 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from componentize_py_types import Err
-from wit_world.imports import pipes
+from wit_world.imports import pipes, spelled_pipes
 from wit_world.imports.manifest import Content
 
 from ._errors import Closed, ProcessingError, from_pipe
@@ -122,12 +122,10 @@ class Output(Generic[T]):
             return
         if self._finished:
             raise ProcessingError("write-after-finish", "an output was written after `finish`")
-        if self._is_text and (text := "".join(blocks)).isascii():
-            data = text.encode()
-        else:
+        if not (self._is_text and (data := "".join(blocks)).isascii()):
             blocks = list(map(str.encode, blocks)) if self._is_text else blocks
-            data = b"".join(blocks)
-        self._call(self._pipe.write, pipes.Batch(data, list(accumulate(map(len, blocks))), marks))
+            data = b"".join(blocks).decode("latin-1")
+        self._call(spelled_pipes.write, self._pipe, data, list(accumulate(map(len, blocks))), marks)
 
     def _finish(self) -> None:
         if not (self.closed or self._finished):

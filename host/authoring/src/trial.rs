@@ -148,7 +148,7 @@ impl Trial<'_> {
     }
 
     async fn deliver(&self, case: &Case) -> Result<(), Failure> {
-        let mut service = self.runtime.service(&self.source(), &self.activity(case)).await?;
+        let mut service = self.runtime.service(&self.source(), &self.activity(case), None).await?;
         service.start(&*secrets(case)).await?;
         for (change, number) in case.changes.iter().zip(0..) {
             service

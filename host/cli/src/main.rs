@@ -2,6 +2,7 @@
 
 mod commands;
 mod exit;
+mod places;
 mod recorded;
 mod report_file;
 mod setup;
@@ -9,8 +10,9 @@ mod show;
 mod signals;
 mod stdio;
 mod target;
+mod telemetry;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::exit::Exit;
 use crate::show::Screen;
@@ -55,6 +57,20 @@ enum Command {
     Agent(commands::agent::Command),
     #[command(flatten)]
     Author(commands::author::Command),
+    /// Host tenants behind an HTTP API and a web console.
+    Serve(commands::serve::Args),
+    /// Manage a server's tenants.
+    #[command(subcommand)]
+    Tenant(commands::tenant::TenantCommand),
+    /// Manage a server's tokens.
+    #[command(subcommand)]
+    Token(commands::tenant::TokenCommand),
+    /// Upload a workflow or an agent with its components.
+    Deploy(commands::deploy::Args),
+    /// Run the steps of plans that are on Temporal.
+    Worker(commands::worker::Args),
+    #[command(flatten)]
+    Manual(commands::manual::Command),
     /// Print the JSON Schema of the workflow file, for editors.
     Schema(commands::schema::Args),
 }
@@ -62,23 +78,35 @@ enum Command {
 fn main() {
     let cli = Cli::parse();
     let screen = Screen::new(cli.quiet, cli.verbose);
-    let exit = dispatch(cli.command, &screen).unwrap_or_else(|error| screen.error(&error));
+    let exit = dispatch(cli, &screen).unwrap_or_else(|error| screen.error(&error));
     std::process::exit(exit as i32);
 }
 
-fn dispatch(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
-    // Guests have threads of their own, so one is enough for timers and I/O.
-    let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+fn dispatch(Cli { command, quiet, verbose }: Cli, screen: &Screen) -> anyhow::Result<Exit> {
+    let (mut tokio, _traces) = if let Command::Serve(_) | Command::Worker(_) = command {
+        (tokio::runtime::Builder::new_multi_thread(), Some(telemetry::service(quiet, verbose)?))
+    } else {
+        telemetry::plain(verbose);
+        // Guests have threads of their own, so one is enough for timers and I/O.
+        (tokio::runtime::Builder::new_current_thread(), None)
+    };
+    let tokio = tokio.enable_all().thread_stack_size(8 << 20).build()?;
     let exit = tokio.block_on(async {
         match command {
             Command::Run(args) => commands::run::run(*args, screen).await,
             Command::Check(args) => commands::check::run(args, screen).await,
-            Command::Runs(args) => commands::runs::run(&args, screen),
+            Command::Runs(args) => commands::runs::run(&args, screen).await,
             Command::Restart(args) => commands::restart::run(args, screen).await,
             Command::Stop(args) => commands::stop::run(args, screen).await,
             Command::Prune(args) => commands::prune::run(args, screen).await,
             Command::Agent(command) => commands::agent::run(command, screen).await,
             Command::Author(command) => commands::author::run(command, screen).await,
+            Command::Serve(args) => commands::serve::run(args, screen).await,
+            Command::Tenant(command) => commands::tenant::tenant(command, screen).await,
+            Command::Token(command) => commands::tenant::token(command, screen).await,
+            Command::Deploy(args) => commands::deploy::run(args, screen).await,
+            Command::Worker(args) => commands::worker::run(args, screen).await,
+            Command::Manual(command) => commands::manual::run(command, Cli::command()),
             Command::Schema(args) => commands::schema::run(&args),
             Command::Inspect(args) => commands::inspect::run(args, screen).await,
             Command::Activities(args) => commands::activities::run(args, screen).await,

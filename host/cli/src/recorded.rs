@@ -1,31 +1,70 @@
 //! Driving a recorded run in the foreground, for `run` and `restart`.
 
 use sluicegate_engine::Recorded;
-use sluicegate_runtime::RunStatus;
+use sluicegate_runtime::{Report, RunStatus};
+use tokio::io::AsyncWriteExt;
 
 use crate::exit::Exit;
+use crate::places::Place;
 use crate::report_file::ReportFile;
 use crate::show::{Screen, steps};
 use crate::signals::Signals;
 
 pub async fn drive(
     run: Recorded,
+    place: &Place,
     screen: &Screen,
     signals: &mut Signals,
     file: &ReportFile,
 ) -> anyhow::Result<Exit> {
     screen.note(&format!("Run {}", run.id()));
     run.warnings().iter().for_each(|warning| screen.warning(warning));
-    let handle = run.handle();
-    let report = tokio::select! {
+    let (handle, is_plan) = (run.handle(), run.workflow().is_plan());
+    let driven = async {
+        match place {
+            Place::Temporal(cluster) => cluster.driver().drive(run, Default::default()).await,
+            _ => run.drive().await,
+        }
+    };
+    let mut report = tokio::select! {
         biased;
-        report = signals.stopping(run.drive(), || handle.stop(true)) => report,
+        report = signals.stopping(driven, || handle.stop(true)) => report,
         never = screen.animate(|rows| Some(steps::tree(&handle.report(false).ok()?, rows))) => never,
     };
-    screen.summary(&report);
-    if report.status != RunStatus::Done {
-        screen.say(&format!("To go on from here: sluicegate restart {}", report.id));
+    // A file that is just a pipeline gives what it would on this machine.
+    if let (Place::Temporal(cluster), false) = (place, is_plan) {
+        report.steps.clear();
+        report.error.iter_mut().for_each(|error| error.step = None);
+        if let Some(mut data) = cluster.output(&report.id).await? {
+            let mut output = crate::stdio::output(screen)?;
+            crate::stdio::unless_closed(
+                tokio::io::copy_buf(&mut data, &mut output).await.and(output.flush().await),
+            )?;
+        }
     }
-    file.write(&report)?;
-    Ok(Exit::from(&report))
+    conclude(&report, screen, file)
+}
+
+pub fn conclude(report: &Report, screen: &Screen, file: &ReportFile) -> anyhow::Result<Exit> {
+    screen.summary(report);
+    if report.status != RunStatus::Done {
+        screen.say(&format!("To go on from here: sluicegate restart {}{}", report.id, place_flags()));
+    }
+    file.write(report)?;
+    Ok(Exit::from(report))
+}
+
+/// The flags of this command that say where the run is.
+fn place_flags() -> String {
+    let (mut arguments, mut flags) = (std::env::args(), String::new());
+    while let Some(argument) = arguments.next() {
+        let (flag, value) = argument
+            .split_once('=')
+            .map_or((&*argument, None), |(flag, value)| (flag, Some(value.to_owned())));
+        if ["--server", "--temporal", "--store", "--namespace", "--task-queue"].contains(&flag) {
+            let value = value.or_else(|| arguments.next()).unwrap_or_default();
+            flags += &format!(" {flag} {}", shlex::try_quote(&value).unwrap_or_default());
+        }
+    }
+    flags
 }

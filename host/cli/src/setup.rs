@@ -1,9 +1,11 @@
 //! The runtime and the store, as the command line sets them up.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use sluicegate_engine::Store;
-use sluicegate_runtime::{Compiling, Failure, Runtime, Workflow};
+use sluicegate_engine::{Engine, Store};
+use sluicegate_runtime::{Builder, Compiling, Failure, Runtime, Workflow};
+use tempfile::TempDir;
 
+use crate::places::Place;
 use crate::show::Screen;
 
 /// Enough for one activity with as many memories as it may have.
@@ -14,6 +16,31 @@ pub fn store() -> Result<Store, Failure> {
     Store::open(Store::usual_folder()?).map(Store::blocking)
 }
 
+/// The store for a command's runs. Those on Temporal are mirrored into one that lasts as long as the folder.
+pub fn store_for(place: &Place) -> Result<(Store, Option<TempDir>), Failure> {
+    let Place::Temporal(_) = place else { return Ok((store()?, None)) };
+    let folder = TempDir::with_prefix("sluicegate-").map_err(|error| {
+        Failure::processing("store-failed", "cannot make a temporary folder").because(&error)
+    })?;
+    Ok((Store::open(folder.path())?.blocking(), Some(folder)))
+}
+
+pub fn engine(
+    place: &Place,
+    screen: &Screen,
+    activities: usize,
+) -> Result<(Engine, Option<TempDir>), Failure> {
+    let builder = match place {
+        // It only checks the plan. Secrets are the workers' to have.
+        Place::Temporal(_) => builder(screen, 0)
+            .instances(MOST_INSTANCES as u32)
+            .secrets(|name: &str| Some(format!("[{name}]"))),
+        _ => builder(screen, activities),
+    };
+    let (store, folder) = store_for(place)?;
+    Ok((Engine::new(builder.build()?, store), folder))
+}
+
 /// How many activities a workflow has.
 pub fn size(workflow: &Workflow) -> usize {
     workflow.enabled_steps().filter_map(|step| step.pipeline.as_ref()).map(Vec::len).sum()
@@ -21,6 +48,10 @@ pub fn size(workflow: &Workflow) -> usize {
 
 /// A runtime whose pool fits so many activities, since each unused place in it slows the start.
 pub fn runtime(screen: &Screen, activities: usize) -> Result<Runtime, Failure> {
+    builder(screen, activities).build()
+}
+
+pub fn builder(screen: &Screen, activities: usize) -> Builder {
     let instances = activities.saturating_mul(2).saturating_add(FEWEST_INSTANCES).min(MOST_INSTANCES);
     // The usual soft limit is far below what a few busy guests may use. Failing leaves it as it is.
     let _ = setrlimit(
@@ -36,5 +67,4 @@ pub fn runtime(screen: &Screen, activities: usize) -> Result<Runtime, Failure> {
             Compiling::Began(label) => compiles.busy(&format!("Compiling {label}, this once")),
             Compiling::Ended(_) => compiles.clear(),
         })
-        .build()
 }

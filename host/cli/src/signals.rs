@@ -10,6 +10,11 @@ impl Signals {
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
+    /// Waits for a signal.
+    pub async fn next(&mut self) {
+        self.unless_stopped(std::future::pending::<()>()).await;
+    }
+
     /// Waits for `work`, or gives it up at a signal.
     pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
         let [interrupt, terminate] = &mut self.0;

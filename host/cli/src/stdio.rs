@@ -64,9 +64,14 @@ pub fn output(screen: &Screen) -> io::Result<Pin<Box<dyn AsyncWrite + Send>>> {
     Ok(quick.unwrap_or(Box::pin(tokio::fs::File::from_std(duplicate(&io::stdout())?))))
 }
 
-/// Prints a command's own text. A reader that has gone away is no error.
+/// Prints a command's own text.
 pub fn print(text: &str) -> io::Result<()> {
-    match io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()) {
+    unless_closed(io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()))
+}
+
+/// The outcome of writing to standard output, where a reader that has gone away is no error.
+pub fn unless_closed(written: io::Result<()>) -> io::Result<()> {
+    match written {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }

@@ -78,7 +78,7 @@ impl GrantArgs {
     }
 }
 
-fn assignment(text: &str) -> Result<(String, String), &'static str> {
+pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
 }
 
@@ -94,6 +94,18 @@ impl Target {
         let name = self.name.split('@').next().unwrap_or_default();
         let is_bare = !name.contains(['/', '.']) && !Path::new(name).is_file();
         is_bare || name.to_lowercase().ends_with(".wasm") || name.contains("://")
+    }
+
+    /// What it names on a server, and the values for its variables.
+    pub fn deployed(&self) -> Result<(&str, Variables), Failure> {
+        if self.activity != ActivityArgs::default() || self.timeout.is_some() {
+            return Err(Failure::user(
+                "invalid-arguments",
+                "a workflow on a server has its own settings, grants and limits",
+            )
+            .hint("pass values to it with `--var`"));
+        }
+        Ok((&self.name, self.variables.values()))
     }
 
     /// The agent that it names, if its file is an agent's.

@@ -12,13 +12,16 @@
 //! ```
 
 mod agents;
+pub mod remote;
 mod runs;
+mod seal;
 mod store;
 
 pub use agents::{AgentOptions, AgentStatus, FailedEntry};
-pub use runs::{Recorded, RestartOptions, RunHandle};
+pub use runs::{Files, Recorded, RestartOptions, RunHandle, Submission};
+pub use seal::{Seal, random_bytes};
 use sluicegate_runtime::Runtime;
-pub use store::{Attempt, History, RunSummary, Store, StoredLine, Try};
+pub use store::{Attempt, History, Lock, Old, RunFilter, RunSummary, Store, StoredLine, Try, sql};
 
 /// A runtime and a store, together. Cloning it is cheap.
 #[derive(Clone)]
@@ -31,6 +34,11 @@ impl Engine {
     /// An engine that runs on `runtime` and records in `store`.
     pub fn new(runtime: Runtime, store: Store) -> Self {
         Self { runtime, store }
+    }
+
+    /// Its runtime.
+    pub fn runtime(&self) -> &Runtime {
+        &self.runtime
     }
 
     /// Its store.

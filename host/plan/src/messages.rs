@@ -33,6 +33,8 @@ pub enum Outcome {
     Failed(Failure),
     /// It was terminated, as a [`Command::Terminate`] asked.
     Terminated,
+    /// The process that ran it died. As after a crash, it starts again, whatever its `retry` says.
+    Lost,
 }
 
 /// Something for the driver to do.

@@ -1,5 +1,6 @@
 //! What must be remembered of a step in order to go on after a crash or a failure.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_workflow::Failure;
@@ -31,7 +32,7 @@ pub struct Record {
 }
 
 /// How far a step has got.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum StepStatus {
     /// It has not started.

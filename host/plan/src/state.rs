@@ -41,6 +41,8 @@ pub(crate) struct Live {
     pub(crate) aborted: bool,
     /// Whether its own time ran out.
     pub(crate) timed_out: bool,
+    /// How many of its attempts in a row were lost.
+    pub(crate) lost: u32,
     /// How many of its children have been started, are active, and have failed.
     pub(crate) started: usize,
     pub(crate) running: usize,

@@ -154,7 +154,11 @@ impl World<'_> {
         }
         let id = random.choice(self.running.clone()).expect("the run has not ended, and waits for nothing");
         self.running.remove(&id);
-        let outcome = match if hostile { random.u8(..10) } else { 9 } {
+        let outcome = match if hostile { random.u8(..11) } else { 9 } {
+            10 => {
+                self.terminated.remove(&id);
+                Outcome::Lost
+            }
             _ if self.terminated.remove(&id) && random.u8(..4) > 0 => Outcome::Terminated,
             0 => Outcome::Failed(Failure::user("bad", "")),
             1 => Outcome::Failed(Failure::processing("timeout", "")),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use futures_util::future::OptionFuture;
 use sluicegate_workflow::{Failure, Size};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
@@ -11,11 +12,27 @@ pub(crate) struct Gauge {
     used: AtomicUsize,
     limit: usize,
     exhausted: Failure,
+    /// What it is a part of.
+    whole: Option<Arc<Gauge>>,
 }
 
 impl Gauge {
     fn new(limit: usize, code: &str, message: String) -> Arc<Self> {
-        Arc::new(Self { used: AtomicUsize::new(0), limit, exhausted: Failure::temporary(code, message) })
+        Arc::new(Self {
+            used: AtomicUsize::new(0),
+            limit,
+            exhausted: Failure::temporary(code, message),
+            whole: None,
+        })
+    }
+
+    fn part(self: &Arc<Self>, limit: usize, code: &str, what: &str) -> Arc<Self> {
+        let exhausted = Failure::temporary(code, format!("the tenant's {what} in use"));
+        Arc::new(Self { used: AtomicUsize::new(0), limit, exhausted, whole: Some(self.clone()) })
+    }
+
+    pub(crate) fn used(&self) -> usize {
+        self.used.load(Relaxed)
     }
 
     pub(crate) fn memory(limit: Size) -> Arc<Self> {
@@ -33,11 +50,14 @@ impl Gauge {
 
     fn take(&self, amount: usize) -> Result<(), Failure> {
         let fits = |used: usize| used.checked_add(amount).filter(|total| *total <= self.limit);
-        self.used.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| self.exhausted.clone())
+        self.used.fetch_update(Relaxed, Relaxed, fits).map_err(|_| self.exhausted.clone())?;
+        let taken = self.whole.iter().try_for_each(|whole| whole.take(amount));
+        taken.inspect_err(|_| _ = self.used.fetch_sub(amount, Relaxed))
     }
 
     fn give_back(&self, amount: usize) {
         self.used.fetch_sub(amount, Relaxed);
+        self.whole.iter().for_each(|whole| whole.give_back(amount));
     }
 }
 
@@ -86,13 +106,17 @@ pub(crate) struct Budget {
     /// that overload queues while those that are running still have room to grow.
     starting: Arc<Semaphore>,
     total_starting: u32,
+    /// The process's budget, if this is a tenant's.
+    whole: Option<Arc<Budget>>,
 }
 
 const UNIT: usize = 64 << 10;
 
+type Permits = [Option<OwnedSemaphorePermit>; 2];
+
 /// The right to run one pipeline.
 pub(crate) struct Admission {
-    _permits: [Option<OwnedSemaphorePermit>; 2],
+    _permits: [Option<Permits>; 2],
 }
 
 impl Budget {
@@ -100,10 +124,31 @@ impl Budget {
         let open_files =
             rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(1 << 20);
         let message = "the files and connections that runs share are all in use".to_owned();
-        let total_starting = u32::try_from(memory.bytes() / 2 / UNIT).unwrap_or(u32::MAX).max(1);
+        let descriptors = Gauge::new(open_files as usize / 4 * 3, "descriptors-exhausted", message);
+        Self::of(instances, Gauge::memory(memory), descriptors, None)
+    }
+
+    /// A tenant's part of it. However they are set, no part has all of the descriptors.
+    pub(crate) fn part(self: &Arc<Self>, instances: Option<u32>, memory: Option<Size>) -> Arc<Self> {
+        let Some((instances, memory)) = instances.zip(memory) else { return self.clone() };
+        Arc::new(Self::of(
+            instances.clamp(1, self.total_instances),
+            self.memory.part(memory.bytes(), "memory-quota", &format!("{memory} of memory is")),
+            self.descriptors.part(
+                self.descriptors.limit / 4,
+                "descriptors-quota",
+                "files and connections are all",
+            ),
+            Some(self.clone()),
+        ))
+    }
+
+    fn of(instances: u32, memory: Arc<Gauge>, descriptors: Arc<Gauge>, whole: Option<Arc<Self>>) -> Self {
+        let total_starting = u32::try_from(memory.limit / 2 / UNIT).unwrap_or(u32::MAX).max(1);
         Self {
-            memory: Gauge::memory(memory),
-            descriptors: Gauge::new(open_files as usize / 4 * 3, "descriptors-exhausted", message),
+            memory,
+            descriptors,
+            whole,
             total_instances: instances,
             instances: Arc::new(Semaphore::new(instances as usize)),
             starting: Arc::new(Semaphore::new(total_starting as usize)),
@@ -125,11 +170,19 @@ impl Budget {
 
     /// Waits, in order of arrival, until the whole demand can be met.
     pub(crate) async fn admit(&self, demand: Demand) -> Admission {
+        let own = self.acquire(demand).await;
+        // No more of the whole is promised to a tenant than of its part.
+        let demand = Demand { memory: demand.memory.min(self.total_starting as usize * UNIT), ..demand };
+        let whole = OptionFuture::from(self.whole.as_ref().map(|whole| whole.acquire(demand))).await;
+        Admission { _permits: [Some(own), whole] }
+    }
+
+    async fn acquire(&self, demand: Demand) -> Permits {
         let units = u32::try_from(demand.memory.div_ceil(UNIT)).unwrap_or(u32::MAX).min(self.total_starting);
         // Always in this order, and never while holding another admission: so no cycle of waits.
         let instances = self.instances.clone().acquire_many_owned(demand.instances).await.ok();
         let memory = self.starting.clone().acquire_many_owned(units).await.ok();
-        Admission { _permits: [instances, memory] }
+        [instances, memory]
     }
 }
 

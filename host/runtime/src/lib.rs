@@ -36,7 +36,9 @@ mod runtime;
 mod sandbox;
 mod secrets;
 mod service;
+mod tenancy;
 
+pub use connectors::{Data, Stash};
 pub use executor::Started;
 pub use limits::GRACE;
 pub use load::{Arity, Component, Content, Description, Digest, Needs, Port, Wasm};
@@ -44,7 +46,7 @@ pub use log::{Level, LogLine, Logger, printable};
 pub use net::{Network, Resolver};
 pub use prepare::{Pipeline, Program, VariableLookup, today};
 pub use report::{
-    ActivityReport, ActivityStatus, Blocks, Progress, Report, RunStatus, StepReport, new_run_id,
+    ActivityReport, ActivityStatus, Blocks, PipeReport, Progress, Report, RunStatus, StepReport, new_run_id,
 };
 pub use run::{Control, Run, input_failure};
 pub use runtime::{Builder, Compiling, Runtime};
@@ -52,3 +54,4 @@ pub use secrets::{Secrets, Vault};
 pub use service::Service;
 pub use sluicegate_plan::StepStatus;
 pub use sluicegate_workflow::{Activity, ErrorKind, Facts, Failure, Grants, Size, Span, Variables, Workflow};
+pub use tenancy::{Meter, Policy, Usage};

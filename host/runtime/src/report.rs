@@ -2,6 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -9,7 +10,7 @@ use sluicegate_plan::StepStatus;
 use sluicegate_workflow::Failure;
 
 /// What happened in a run, or has happened so far.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 #[must_use = "a run may have failed"]
 pub struct Report {
@@ -61,7 +62,7 @@ pub fn new_run_id() -> String {
 }
 
 /// The state of a run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunStatus {
     /// It is waiting or under way.
@@ -78,7 +79,7 @@ pub enum RunStatus {
 }
 
 /// The state of an activity.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ActivityStatus {
     /// It has not ended. Only the report of a run that is under way shows this.
@@ -93,7 +94,7 @@ pub enum ActivityStatus {
 }
 
 /// What one activity did.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct ActivityReport {
@@ -122,10 +123,27 @@ pub struct ActivityReport {
     /// What it last said of how far it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub progress: Option<Progress>,
+    /// The pipes that it reads.
+    pub pipes: Vec<PipeReport>,
+}
+
+/// What an activity has read from one pipe.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct PipeReport {
+    /// The activity that writes to it. It is absent for the run's input and for literals.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// The reader's port.
+    pub port: String,
+    /// Blocks read.
+    pub blocks: u64,
+    /// Bytes read.
+    pub bytes: u64,
 }
 
 /// How far an activity is, in a unit of its own.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Progress {
     /// How much is done.
     pub done: u64,
@@ -134,12 +152,14 @@ pub struct Progress {
 }
 
 /// What one step of a plan did.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct StepReport {
     /// How far it has got.
     pub status: StepStatus,
+    /// `pipeline`, `serial`, `parallel` or `case`.
+    pub kind: String,
     /// The step that it is in or, for an exception step, the one that failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<String>,
@@ -162,9 +182,9 @@ pub struct StepReport {
 
 /// The blocks of an output, as a JSON array: text as strings, JSON as values, bytes as base64,
 /// and a list as an array. It is kept as text, so that no number loses a digit.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub struct Blocks(pub(crate) Box<RawValue>);
+pub struct Blocks(#[schemars(with = "Vec<Value>")] pub(crate) Box<RawValue>);
 
 impl Blocks {
     /// The array's text.

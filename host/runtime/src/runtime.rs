@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::RwLock;
 use rustls::pki_types::CertificateDer;
 use sluicegate_workflow::{Activity, Failure, Size, Variables, Workflow, did_you_mean};
 
@@ -11,6 +12,7 @@ use crate::budget::{self, Budget};
 use crate::executor::Executor;
 use crate::load::{Cache, Compiler, Loader, registry};
 use crate::sandbox::Sandbox;
+use crate::tenancy::{Meter, Terms};
 use crate::{
     Component, Digest, LogLine, Logger, Network, Pipeline, Resolver, Secrets, Started, Wasm, limits, log, net,
 };
@@ -22,12 +24,14 @@ use crate::{
 #[derive(Clone)]
 pub struct Runtime(pub(crate) Arc<Shared>);
 
+#[derive(Clone)]
 pub(crate) struct Shared {
-    pub(crate) sandbox: Sandbox,
+    pub(crate) sandbox: Arc<Sandbox>,
+    pub(crate) terms: Arc<RwLock<Arc<Terms>>>,
     pub(crate) executor: Executor,
     pub(crate) secrets: Arc<dyn Secrets>,
     pub(crate) logger: Logger,
-    loader: Loader,
+    pub(crate) loader: Arc<Loader>,
 }
 
 impl Runtime {
@@ -49,7 +53,12 @@ impl Runtime {
                 .map(PathBuf::from)
                 .or_else(usual),
             cache_limit: limits::CACHE,
-            compiler: Compiler { program: None, time: limits::COMPILE_TIME, memory: limits::COMPILE_MEMORY },
+            compiler: Compiler {
+                in_background: false,
+                program: None,
+                time: limits::COMPILE_TIME,
+                memory: limits::COMPILE_MEMORY,
+            },
             on_compile: Arc::new(|_| ()),
             secrets: Arc::new(|_: &str| None),
             logger: Arc::new(log::to_tracing),
@@ -76,16 +85,33 @@ impl Runtime {
     }
 
     /// Reads what a `use` names: a standard activity, a file relative to `folder`, or an artifact in
-    /// an OCI registry. Any of them may be pinned with `@sha256:…`, which is verified.
+    /// an OCI registry. Any of them may be pinned with `@sha256:…`, which is verified. A
+    /// [confined](Self::confined) runtime reads no file, and reaches only granted registries.
     pub async fn fetch(&self, reference: &str, folder: &Path) -> Result<Wasm, Failure> {
+        let policy = self.policy();
         if reference.starts_with(registry::SCHEME) {
-            return Box::pin(registry::pull(reference, self.0.loader.cache.as_ref())).await;
+            return match &policy {
+                None => Box::pin(registry::pull(reference, self.0.loader.cache.as_ref())).await,
+                Some(policy) => {
+                    Box::pin(registry::pull_granted(reference, self.network(), &policy.grants)).await
+                }
+            };
         }
-        let (name, pin) = reference
-            .rfind("@sha256:")
-            .map_or((reference, None), |at| (&reference[..at], Some(&reference[at + 1..])));
-        let (pin, wasm) = (pin.map(str::parse::<Digest>).transpose()?, Self::fetch_local(name, folder)?);
+        let (name, pin) = Digest::split_pin(reference)?;
+        let wasm = match (Self::is_bare(name), policy) {
+            (true, _) => Self::fetch_standard(name),
+            (false, None) => Wasm::read(folder, name),
+            (false, Some(_)) => {
+                Err(Failure::user("unknown-activity", format!("`{name}` is a path, and a server reads none"))
+                    .hint("upload the component and use its name, or let `sluicegate deploy` do so"))
+            }
+        }?;
         pin.iter().try_for_each(|pin| pin.verify(name, wasm.digest())).map(|()| wasm)
+    }
+
+    /// Whether a `use` is a name, and not a path or a place in a registry.
+    pub fn is_bare(reference: &str) -> bool {
+        !reference.contains('/') && !reference.split('@').next().is_some_and(|name| name.ends_with(".wasm"))
     }
 
     /// Uploads a component to `oci://…`, once it has been checked, and returns the reference that pins it.
@@ -103,10 +129,7 @@ impl Runtime {
         self.0.executor.start(work)
     }
 
-    fn fetch_local(reference: &str, folder: &Path) -> Result<Wasm, Failure> {
-        if reference.contains('/') || reference.ends_with(".wasm") {
-            return Wasm::read(folder, reference);
-        }
+    fn fetch_standard(reference: &str) -> Result<Wasm, Failure> {
         Wasm::standard().find(|standard| standard.label() == reference).ok_or_else(|| {
             let standard: Vec<Wasm> = Wasm::standard().collect();
             Failure::user("unknown-activity", format!("there is no standard activity `{reference}`"))
@@ -192,6 +215,12 @@ impl Builder {
         Self { compiler: Compiler { program: Some(program.into()), ..self.compiler }, ..self }
     }
 
+    /// Has guests and compiles give way to the machine's other threads, so that a server answers
+    /// promptly however busy they are.
+    pub fn in_background(self) -> Self {
+        Self { compiler: Compiler { in_background: true, ..self.compiler }, ..self }
+    }
+
     /// Is told of each compile, in order to show progress.
     pub fn on_compile(self, observer: impl Fn(Compiling<'_>) + Send + Sync + 'static) -> Self {
         Self { on_compile: Arc::new(observer), ..self }
@@ -224,14 +253,17 @@ impl Builder {
             Failure::processing("set-up", "cannot set up the sandbox").because(error)
         };
         let memory = self.memory.map_or_else(budget::default_memory, Ok).map_err(|error| failed(&error))?;
-        let budget = Budget::new(self.instances, memory);
+        let budget = Arc::new(Budget::new(self.instances, memory));
+        let executor = Executor::new(self.compiler.in_background).map_err(|error| failed(&error))?;
+        let terms = Terms { policy: None, budget: budget.clone(), meter: Arc::new(Meter::new(&executor)) };
         let sandbox = Sandbox::new(budget, Network::new(self.resolver, self.roots))
             .map_err(|error| failed(error.root_cause()))?;
         let cache = self.cache.map(|folder| Cache::new(&folder, self.cache_limit, &sandbox.engine));
-        let loader = Loader::new(cache, self.compiler, self.on_compile);
+        let loader = Arc::new(Loader::new(cache, self.compiler, self.on_compile));
         Ok(Runtime(Arc::new(Shared {
-            sandbox,
-            executor: Executor::new().map_err(|error| failed(&error))?,
+            sandbox: Arc::new(sandbox),
+            terms: Arc::new(Arc::new(terms).into()),
+            executor,
             secrets: self.secrets,
             logger: self.logger,
             loader,

@@ -53,8 +53,9 @@ impl Vault {
     /// The value of a secret that must have one.
     pub fn require(&self, name: &str) -> Result<&str, Failure> {
         self.get(name).ok_or_else(|| {
-            Failure::user("missing-secret", format!("the secret `{name}` has no value"))
-                .hint(format!("on the command line, set the environment variable {name}"))
+            Failure::user("missing-secret", format!("the secret `{name}` has no value")).hint(format!(
+                "set the environment variable {name} or, on a server, `PUT /v1/secrets/{name}`"
+            ))
         })
     }
 

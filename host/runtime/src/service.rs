@@ -12,7 +12,7 @@ use crate::load::Body;
 use crate::prepare::{Config, advice, unmet_need};
 use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
 use crate::sandbox::{Allowance, Guest, Scope, Setting};
-use crate::{Component, Runtime, Secrets, Vault, limits};
+use crate::{Component, Runtime, Secrets, Vault, Wasm, limits};
 
 /// A component of the `agent` world, loaded and configured.
 pub struct Service {
@@ -34,17 +34,30 @@ struct Instance {
 }
 
 impl Runtime {
-    /// Loads the component that an agent's file names. `activity` holds that file's keys.
-    pub async fn service(&self, source: &Source, activity: &Activity) -> Result<Service, Failure> {
+    /// Loads the component that an agent's file names. `activity` holds that file's keys, and
+    /// `known` the component, if it has been fetched already.
+    pub async fn service(
+        &self,
+        source: &Source,
+        activity: &Activity,
+        known: Option<Wasm>,
+    ) -> Result<Service, Failure> {
         let at = |key: &str| Pointer::default().child(key);
         let load = async {
-            self.component(&self.fetch(&activity.component, &source.folder).await?).await?.of_kind(true)
+            let wasm = match known {
+                Some(wasm) => wasm,
+                None => self.fetch(&activity.component, &source.folder).await?,
+            };
+            self.component(&wasm).await?.of_kind(true)
         };
         let component = load.await.map_err(|failure| source.locate(&at("use"), failure))?;
         let config = Config::new(activity, &component, &|_| Ok(sluicegate_workflow::template::Lookup::Later))
             .map_err(|(inner, failure)| source.locate(&at("with").join(inner.as_str()), failure))?;
+        self.permit(&activity.allow, &source.folder)
+            .map_err(|failure| source.locate(&at("allow"), failure))?;
         let unmet = unmet_need(activity, component.description());
         let mut allowance = Allowance::of(&component.description().name, activity, source.folder.clone());
+        allowance.timeout = self.policy().unwrap_or_default().cap(allowance.timeout);
         allowance.advice = advice(activity, &component, unmet.as_ref());
         let unmet_needs = unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect();
         Ok(Service {
@@ -79,9 +92,16 @@ impl Service {
         let config = self.config.reveal(&vault)?.into_owned();
         let scope = Scope::new(
             self.allowance.clone(),
-            Arc::new(Setting::new(crate::new_run_id(), 1, vault, shared.logger.clone())),
+            Arc::new(Setting::new(
+                crate::new_run_id(),
+                1,
+                vault,
+                shared.logger.clone(),
+                self.runtime.terms(),
+            )),
         );
-        let admission = shared.sandbox.budget.admit(code.demand).await;
+        scope.setting.terms.budget.check(code.demand)?;
+        let admission = scope.setting.terms.budget.admit(code.demand).await;
         let store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
         self.instance = Some(Box::new(Instance { store, guest: None, scope, _admission: admission }));
         let started = self.call(|Instance { store, guest, scope, .. }| {

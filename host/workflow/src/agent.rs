@@ -192,6 +192,16 @@ impl Agent {
         &self.feed
     }
 
+    /// Each distinct `use`, with the place where it first stands.
+    pub fn uses(&self) -> indexmap::IndexMap<&str, Pointer> {
+        match &self.consumer {
+            AgentConsumer::Component(activity) => {
+                [(&*activity.component, Pointer::default().child("use"))].into()
+            }
+            AgentConsumer::Pipeline(workflow) => workflow.uses(),
+        }
+    }
+
     /// What consumes the feed.
     pub fn consumer(&self) -> &AgentConsumer {
         &self.consumer

@@ -4,11 +4,12 @@ use std::error::Error;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 /// Whose fault a failure was, and so what is worth doing next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum ErrorKind {
     /// The request or its data is wrong. The same request will fail again.
@@ -30,7 +31,7 @@ impl fmt::Display for ErrorKind {
 }
 
 /// A place in a file.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Location {
     /// The file's name as the user gave it.
     pub file: String,
@@ -50,7 +51,7 @@ impl fmt::Display for Location {
 }
 
 /// The fields of a [`Failure`], as the report shows them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Facts {
     /// Whose fault it was.
@@ -83,7 +84,7 @@ pub struct Facts {
 }
 
 /// Why something failed. It dereferences to its [`Facts`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[serde(transparent)]
 pub struct Failure(Box<Facts>);
 

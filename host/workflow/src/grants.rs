@@ -130,8 +130,8 @@ impl fmt::Display for Grants {
 }
 
 /// One entry of `allow.net`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(into = "String")]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub enum Destination {
     /// An origin that may be called.
     Origin(Origin),
@@ -170,6 +170,14 @@ impl fmt::Display for Destination {
             Self::Origin(origin) => origin.fmt(f),
             Self::Range(range) => range.fmt(f),
         }
+    }
+}
+
+impl TryFrom<String> for Destination {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 

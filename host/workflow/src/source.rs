@@ -83,7 +83,12 @@ impl Source {
         }
         let mut folder = std::path::absolute(path).map_err(unreadable)?;
         folder.pop();
-        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        Self::decode(name, folder, &bytes)
+    }
+
+    /// Takes the bytes of a file, in UTF-8 or in UTF-16 with a byte order mark.
+    pub fn decode(name: String, folder: PathBuf, bytes: &[u8]) -> Result<Self, Failure> {
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
         let source = Self::new(Some(name), folder, text.into_owned());
         if !malformed {
             return Ok(source);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use indexmap::IndexMap;
 use serde_json::Value;
 
 use crate::{Activity, Failure, Pointer, Source, Span, Step, Variables, check, did_you_mean};
@@ -134,6 +135,18 @@ impl Workflow {
             paths.push(path);
         }
         paths
+    }
+
+    /// Each distinct `use` of the steps that can run, with the place where it first stands.
+    pub fn uses(&self) -> IndexMap<&str, Pointer> {
+        let mut uses = IndexMap::new();
+        for step in self.enabled_steps() {
+            for (index, activity) in step.pipeline.iter().flatten().enumerate() {
+                uses.entry(activity.component.as_str())
+                    .or_insert_with(|| step.at.child("pipeline").child(index).child("use"));
+            }
+        }
+        uses
     }
 
     /// Checks the values given for a run: each names a variable, and none that is required is missing.

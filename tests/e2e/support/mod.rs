@@ -1,7 +1,10 @@
 //! A scratch folder to run the binary in, and what came of a run.
 
+pub mod browser;
+pub mod cluster;
 pub mod feed;
 pub mod guests;
+pub mod host;
 pub mod plan;
 pub mod services;
 pub mod web;
@@ -49,13 +52,41 @@ pub fn assert_has(text: impl AsRef<str>, part: &str) {
 }
 
 /// A folder in which `g/NAME.wasm` is each test guest.
-pub struct Project(tempfile::TempDir);
+pub struct Project {
+    worker: Option<Running>,
+    root: PathBuf,
+    env: Vec<(&'static str, String)>,
+    _scratch: Option<tempfile::TempDir>,
+}
 
 impl Project {
     pub fn new() -> Self {
-        let project = Self(tempfile::tempdir().unwrap());
+        let scratch = tempfile::tempdir().unwrap();
+        let mut project = Self::at(scratch.path().to_owned());
+        project._scratch = Some(scratch);
         std::os::unix::fs::symlink(guests::folder(), project.path("g")).unwrap();
+        // A test's thread has its name, which says when a suite is being run for the second driver.
+        if std::thread::current().name().is_some_and(|name| name.starts_with("temporal::same_suite"))
+            && cluster::has_temporal()
+        {
+            project = project.on_temporal(cluster::shared_temporal());
+            project.worker = Some(project.worker("--allow-write ."));
+        }
         project
+    }
+
+    /// A folder that is there already, and stays.
+    pub fn at(root: PathBuf) -> Self {
+        Self { worker: None, root, env: Vec::new(), _scratch: None }
+    }
+
+    pub fn with_env(mut self, name: &'static str, value: impl Into<String>) -> Self {
+        self.env.push((name, value.into()));
+        self
+    }
+
+    pub fn is_on_temporal(&self) -> bool {
+        self.worker.is_some()
     }
 
     /// A project whose `flow.yaml` is this.
@@ -77,7 +108,7 @@ impl Project {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
+        self.root.join(name)
     }
 
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
@@ -116,7 +147,8 @@ impl Project {
     pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command
-            .current_dir(self.0.path())
+            .current_dir(&self.root)
+            .envs(self.env.iter().cloned())
             .env("SLUICEGATE_CACHE_DIR", cache())
             .env("DB_PASSWORD", services::PASSWORD)
             .env("SLUICEGATE_DATA_DIR", self.path("state"));

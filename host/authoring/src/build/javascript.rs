@@ -44,7 +44,7 @@ pub(super) fn build(project: &Project, say: &dyn Fn(&str)) -> Result<PathBuf, Fa
         node.arg(tools.join("build.mjs"))
             .arg(sdk)
             .arg(project.own("wit"))
-            .args([project.scripted_world(), &project.name])
+            .args([if project.agent { "agent-with-pipes" } else { "activity" }, &project.name])
             .arg(&built),
         INSTALL,
     )?;

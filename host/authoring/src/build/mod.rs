@@ -51,11 +51,6 @@ impl Project {
         command.current_dir(&self.folder).stdin(Stdio::null()).stdout(std::io::stderr());
         command
     }
-
-    /// The world that Python and JavaScript are built for.
-    fn scripted_world(&self) -> &'static str {
-        if self.agent { "agent-with-pipes" } else { "activity" }
-    }
 }
 
 fn read(path: &Path) -> Result<Vec<u8>, Failure> {

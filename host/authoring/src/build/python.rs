@@ -59,7 +59,7 @@ pub(super) fn build(project: &Project, say: &dyn Fn(&str)) -> Result<PathBuf, Fa
         "--wit-path",
         ".sluicegate/wit",
         "--world",
-        project.scripted_world(),
+        if project.agent { "python-agent" } else { "python-activity" },
         "componentize",
     ]);
     // The SDK counts on the project being first, to tell the author's frames from others.

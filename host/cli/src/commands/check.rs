@@ -24,6 +24,7 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
             Engine::check_agent(
                 &setup::runtime(screen, agent.file().pipeline.as_ref().map_or(0, Vec::len))?,
                 &agent,
+                Default::default(),
             )
             .await?
         }

@@ -1,9 +1,12 @@
 //! `sluicegate restart`
 
-use sluicegate_engine::{Engine, RestartOptions};
-use sluicegate_runtime::Report;
+use reqwest::Method;
+use sluicegate_engine::{Recorded, RestartOptions};
+use sluicegate_runtime::{Failure, Report};
+use tempfile::TempDir;
 
 use crate::exit::Exit;
+use crate::places::{Client, Place, PlaceArgs};
 use crate::report_file::ReportFile;
 use crate::show::Screen;
 use crate::signals::Signals;
@@ -25,17 +28,48 @@ pub struct Args {
     variables: VariableArgs,
     #[command(flatten)]
     report: ReportFile,
+    #[command(flatten)]
+    place: PlaceArgs,
+}
+
+enum Restarted {
+    /// The folder holds its store, if that is a mirror.
+    Driven(Box<Recorded>, Place, Option<TempDir>),
+    Followed(Client, String),
+}
+
+async fn restart(args: &Args, screen: &Screen) -> Result<Restarted, Failure> {
+    let (place, variables) = (args.place.open().await?, args.variables.values());
+    if let Place::Server(client) = place {
+        let body = serde_json::json!({ "skip": args.skip, "refresh": args.refresh, "variables": variables });
+        let report: Report =
+            Client::json(client.request(Method::POST, &["runs", &args.id, "restart"]).json(&body)).await?;
+        return Ok(Restarted::Followed(client, report.id));
+    }
+    let (engine, folder) = setup::engine(&place, screen, usize::MAX)?;
+    let _running = match &place {
+        Place::Temporal(cluster) => cluster.fetch(&args.id, engine.store(), true).await?.1,
+        _ => None,
+    };
+    let options =
+        RestartOptions { skip: args.skip.clone(), refresh: args.refresh.then_some(variables), latest: None };
+    Ok(Restarted::Driven(Box::new(engine.restart(&args.id, options).await?), place, folder))
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     args.report.check()?;
     let mut signals = Signals::listen()?;
-    let options = RestartOptions { skip: args.skip, refresh: args.refresh.then(|| args.variables.values()) };
-    let restart = async {
-        Engine::new(setup::runtime(screen, usize::MAX)?, setup::store()?).restart(&args.id, options).await
-    };
-    let report = match signals.unless_stopped(restart).await {
-        Some(Ok(run)) => return recorded::drive(run, screen, &mut signals, &args.report).await,
+    let report = match signals.unless_stopped(restart(&args, screen)).await {
+        Some(Ok(Restarted::Driven(run, place, _folder))) => {
+            return recorded::drive(*run, &place, screen, &mut signals, &args.report).await;
+        }
+        Some(Ok(Restarted::Followed(client, id))) => {
+            return recorded::conclude(
+                &client.follow(&id, screen, &mut signals).await?,
+                screen,
+                &args.report,
+            );
+        }
         Some(Err(failure)) => Report::refused(args.id, failure),
         None => Report::stopped(args.id),
     };

@@ -2,10 +2,12 @@
 
 use std::io::IsTerminal;
 
-use sluicegate_engine::{Engine, Recorded};
+use sluicegate_engine::Recorded;
 use sluicegate_runtime::{Control, Failure, Pipeline, Report, RunStatus, input_failure, new_run_id};
+use tempfile::TempDir;
 
 use crate::exit::Exit;
+use crate::places::{Client, Place, PlaceArgs};
 use crate::report_file::ReportFile;
 use crate::show::{Screen, summary};
 use crate::signals::Signals;
@@ -18,19 +20,31 @@ pub struct Args {
     report: ReportFile,
     #[command(flatten)]
     target: Target,
+    #[command(flatten)]
+    place: PlaceArgs,
 }
 
 enum Loaded {
     Pipeline(Pipeline),
-    Plan(Box<Recorded>),
+    /// The folder holds its store, if that is a mirror.
+    Plan(Box<Recorded>, Place, Option<TempDir>),
+    Deployed(Client),
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     args.report.check()?;
     let mut signals = Signals::listen()?;
-    let report = match signals.unless_stopped(load(&args.target, screen)).await {
-        Some(Ok(Loaded::Plan(run))) => {
-            return recorded::drive(*run, screen, &mut signals, &args.report).await;
+    let report = match signals.unless_stopped(load(&args, screen)).await {
+        Some(Ok(Loaded::Plan(run, place, _folder))) => {
+            return recorded::drive(*run, &place, screen, &mut signals, &args.report).await;
+        }
+        Some(Ok(Loaded::Deployed(client))) => {
+            let (name, variables) = args.target.deployed()?;
+            match client.run(name, &variables, screen, &mut signals).await {
+                Ok((report, true)) => return recorded::conclude(&report, screen, &args.report),
+                Ok((report, false)) => report,
+                Err(failure) => Report::refused(new_run_id(), failure),
+            }
         }
         Some(Ok(Loaded::Pipeline(pipeline))) => stream(&pipeline, screen, &mut signals).await?,
         Some(Err(failure)) => Report::refused(new_run_id(), failure),
@@ -58,14 +72,28 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     Ok(Exit::from(&report))
 }
 
-async fn load(target: &Target, screen: &Screen) -> Result<Loaded, Failure> {
-    let (workflow, variables) = target.workflow()?;
-    let runtime = setup::runtime(screen, setup::size(&workflow))?;
-    if !workflow.is_plan() {
-        return runtime.pipeline(workflow, &variables).await.map(Loaded::Pipeline);
+async fn load(args: &Args, screen: &Screen) -> Result<Loaded, Failure> {
+    let place = match args.place.open().await? {
+        Place::Server(client) => return Ok(Loaded::Deployed(client)),
+        Place::Temporal(_) if args.target.is_activity() => {
+            return Err(Failure::user(
+                "invalid-arguments",
+                "Temporal runs workflow files, and this is one activity",
+            )
+            .hint("put it in a file, as `pipeline: [{ use: … }]`"));
+        }
+        place => place,
+    };
+    let (workflow, variables) = args.target.workflow()?;
+    if !workflow.is_plan() && matches!(place, Place::Here) {
+        return setup::runtime(screen, setup::size(&workflow))?
+            .pipeline(workflow, &variables)
+            .await
+            .map(Loaded::Pipeline);
     }
     let input = stdio::input().map_err(|error| input_failure(&error))?;
-    Ok(Loaded::Plan(Box::new(Engine::new(runtime, setup::store()?).start(workflow, variables, input).await?)))
+    let (engine, folder) = setup::engine(&place, screen, setup::size(&workflow))?;
+    Ok(Loaded::Plan(Box::new(engine.start(workflow, variables, input).await?), place, folder))
 }
 
 /// Runs a pipeline between standard input and standard output.

@@ -1,10 +1,11 @@
 //! `sluicegate runs`
 
-use serde::Serialize;
-use sluicegate_engine::{History, StoredLine};
-use sluicegate_runtime::Report;
+use serde::{Deserialize, Serialize};
+use sluicegate_engine::{Attempt, History, StoredLine, Try};
+use sluicegate_runtime::{Failure, Report};
 
 use crate::exit::Exit;
+use crate::places::{Place, PlaceArgs};
 use crate::show::{Screen, history, summary};
 use crate::{setup, stdio};
 
@@ -18,6 +19,8 @@ pub struct Args {
     /// How many runs to list.
     #[arg(long, default_value_t = 50, conflicts_with = "id")]
     limit: u32,
+    #[command(flatten)]
+    place: PlaceArgs,
 }
 
 #[derive(Serialize)]
@@ -30,20 +33,47 @@ struct Detail {
     logs: Vec<StoredLine>,
 }
 
-pub fn run(args: &Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let store = setup::store()?;
-    let Some(id) = &args.id else {
-        let runs = store.runs(None, args.limit)?;
-        if args.json { stdio::print_json(&runs) } else { stdio::print_styled(&history::list(&runs)) }?;
-        return Ok(Exit::Done);
+/// As a server gives it.
+#[derive(Deserialize)]
+struct Past {
+    workflow: String,
+    tries: Vec<Try>,
+    attempts: Vec<Attempt>,
+}
+
+async fn detail(place: &Place, id: &str) -> Result<Detail, Failure> {
+    if let Place::Server(client) = place {
+        let Past { workflow, tries, attempts } = client.get(&["runs", id, "history"]).await?;
+        let (report, logs) =
+            (client.get(&["runs", id]).await?, client.list(&["runs", id, "logs"], u32::MAX).await?);
+        return Ok(Detail { report, workflow, history: History { tries, attempts }, logs });
+    }
+    let (store, _folder) = setup::store_for(place)?;
+    let _running = match place {
+        Place::Temporal(cluster) => cluster.fetch(id, &store, false).await?.1,
+        _ => None,
     };
     let logs = store.logs(id, 0, u32::MAX)?.into_iter().map(|(_, line)| line).collect();
-    let detail = Detail {
+    Ok(Detail {
         report: store.report(id)?,
         workflow: store.run(id)?.workflow,
         history: store.history(id)?,
         logs,
+    })
+}
+
+pub async fn run(args: &Args, screen: &Screen) -> anyhow::Result<Exit> {
+    let place = args.place.open().await?;
+    let Some(id) = &args.id else {
+        let runs = match place {
+            Place::Here => setup::store()?.runs(&Default::default(), args.limit),
+            Place::Server(client) => client.list(&["runs"], args.limit).await,
+            Place::Temporal(cluster) => cluster.runs(args.limit).await,
+        }?;
+        if args.json { stdio::print_json(&runs) } else { stdio::print_styled(&history::list(&runs)) }?;
+        return Ok(Exit::Done);
     };
+    let detail = detail(&place, id).await?;
     if args.json {
         stdio::print_json(&detail)?;
     } else {

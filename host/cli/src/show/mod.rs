@@ -9,5 +9,6 @@ mod screen;
 pub mod steps;
 pub mod summary;
 pub mod table;
+pub mod tenants;
 
 pub use screen::{Screen, log_line};

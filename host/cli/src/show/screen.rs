@@ -27,13 +27,6 @@ struct Shared {
 
 impl Screen {
     pub fn new(quiet: bool, verbose: bool) -> Self {
-        let level = if verbose { tracing::Level::DEBUG } else { tracing::Level::WARN };
-        tracing_subscriber::fmt()
-            .with_writer(std::io::stderr)
-            .without_time()
-            .with_target(false)
-            .with_max_level(level)
-            .init();
         let live = AtomicBool::new(!quiet && std::io::stderr().is_terminal());
         Self(Arc::new(Shared { quiet, verbose, live, picture: Mutex::default() }))
     }

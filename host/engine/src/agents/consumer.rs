@@ -9,6 +9,7 @@ use sluicegate_workflow::{Agent, AgentConsumer};
 use tokio::io::AsyncWrite;
 
 use super::change::Change;
+use crate::Files;
 
 pub(super) type Output = Pin<Box<dyn AsyncWrite + Send>>;
 
@@ -18,14 +19,21 @@ pub(super) enum Consumer {
 }
 
 impl Consumer {
-    pub(super) async fn load(runtime: &Runtime, agent: &Agent, output: Output) -> Result<Self, Failure> {
+    pub(super) async fn load(
+        runtime: &Runtime,
+        agent: &Agent,
+        mut known: Files,
+        output: Output,
+    ) -> Result<Self, Failure> {
         let workflow = match agent.consumer() {
             AgentConsumer::Component(activity) => {
-                return Ok(Self::Service(runtime.service(agent.source(), activity).await?));
+                return Ok(Self::Service(
+                    runtime.service(agent.source(), activity, known.swap_remove(&activity.component)).await?,
+                ));
             }
             AgentConsumer::Pipeline(workflow) => workflow,
         };
-        let files = runtime.fetch_all(workflow, Default::default()).await?;
+        let files = runtime.fetch_all(workflow, known).await?;
         let program = runtime.program((**workflow).clone(), &files).await?;
         let checked = program.step(workflow.root(), &|_| Ok(Lookup::Later)).await?;
         Ok(Self::Pipeline { program, checked, output })

@@ -8,12 +8,12 @@ use tokio::io::AsyncWrite;
 use tokio_util::sync::CancellationToken;
 
 use super::consumer::{Consumer, Output};
-use super::fetch::Fetcher;
+use super::fetch::{self, Fetcher};
 use super::ledger::Ledger;
 use super::position::Position;
 use super::walk::{self, Trail};
-use crate::Engine;
 use crate::store::now;
+use crate::{Engine, Files};
 
 /// How to run an agent.
 pub struct AgentOptions {
@@ -25,6 +25,8 @@ pub struct AgentOptions {
     pub stop: CancellationToken,
     /// Where the output of a pipeline that is the consumer goes.
     pub output: std::pin::Pin<Box<dyn AsyncWrite + Send>>,
+    /// What its `use`s name, where that has been fetched already.
+    pub files: Files,
 }
 
 impl Default for AgentOptions {
@@ -34,6 +36,7 @@ impl Default for AgentOptions {
             from_now: false,
             stop: CancellationToken::new(),
             output: Box::pin(tokio::io::sink()),
+            files: Files::new(),
         }
     }
 }
@@ -56,8 +59,13 @@ pub(super) struct Daemon<'a> {
 
 impl Engine {
     /// Checks an agent's consumer without running it, and gives what it needs and is not granted.
-    pub async fn check_agent(runtime: &Runtime, agent: &Agent) -> Result<Vec<Failure>, Failure> {
-        Ok(Consumer::load(runtime, agent, Box::pin(tokio::io::sink()) as Output)
+    pub async fn check_agent(
+        runtime: &Runtime,
+        agent: &Agent,
+        known: Files,
+    ) -> Result<Vec<Failure>, Failure> {
+        fetch::granted(runtime, agent)?;
+        Ok(Consumer::load(runtime, agent, known, Box::pin(tokio::io::sink()) as Output)
             .await?
             .unmet_needs()
             .to_vec())
@@ -65,11 +73,11 @@ impl Engine {
 
     /// Drives an agent until it is stopped, fails, or with `once` has nothing left to do.
     pub async fn run_agent(&self, agent: &Agent, options: AgentOptions) -> Result<(), Failure> {
-        let AgentOptions { once, from_now, stop, output } = options;
+        let AgentOptions { once, from_now, stop, output, files } = options;
         let _lock = self.store.lock_agent(agent.name())?;
         let (runtime, fetcher) = (&self.runtime, Fetcher::new(&self.runtime, agent)?);
         let Some(consumer) =
-            stop.run_until_cancelled(Consumer::load(runtime, agent, output)).await.transpose()?
+            stop.run_until_cancelled(Consumer::load(runtime, agent, files, output)).await.transpose()?
         else {
             return Ok(());
         };

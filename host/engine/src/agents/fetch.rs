@@ -1,19 +1,21 @@
 //! Fetching a page of a feed, over HTTP or from a file, under the agent's grants.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Response, StatusCode};
 use serde::{Deserialize, Serialize};
 use sluicegate_runtime::{Failure, Grants, Network, Runtime, Size, Vault};
-use sluicegate_workflow::{Agent, Auth, Credential, Destination, Origin};
+use sluicegate_workflow::{Agent, Auth, Credential, Destination, Origin, Pointer};
 use tokio::io::AsyncReadExt;
 use url::Url;
 
 use super::atom::{self, Page};
 
 const LARGEST_PAGE: Size = Size::mib(256);
+/// A page is held and parsed in one piece, outside any sandbox.
+const LARGEST_HOSTED_PAGE: Size = Size::mib(16);
 const PAGE_TIME: Duration = Duration::from_secs(120);
 const MOST_REDIRECTS: usize = 10;
 /// A time of change is no proof that nothing else has changed until its second is over.
@@ -35,28 +37,51 @@ pub(super) struct Fetcher {
     folders: Vec<PathBuf>,
     auth: Option<Auth>,
     vault: Vault,
+    largest: Size,
 }
 
 fn unreachable(url: &Url) -> Failure {
     Failure::temporary("feed-unreachable", format!("cannot read {url}"))
 }
 
-fn too_large(url: &Url) -> Failure {
-    Failure::user("page-too-large", format!("{url} is larger than {LARGEST_PAGE}"))
+fn too_large(url: &Url, largest: Size) -> Failure {
+    Failure::user("page-too-large", format!("{url} is larger than {largest}"))
+}
+
+/// The agent's own grants and the feed's origin, if the runtime's policy covers them and the feed.
+pub(super) fn granted(runtime: &Runtime, agent: &Agent) -> Result<Grants, Failure> {
+    let (mut grants, source) = (agent.file().allow.clone(), agent.source());
+    runtime
+        .permit(&grants, &source.folder)
+        .map_err(|failure| source.locate(&Pointer::default().child("allow"), failure))?;
+    let origin = Origin::of(agent.feed()).map(Destination::Origin);
+    let path = Path::new(&agent.file().feed);
+    let folder =
+        origin.is_none().then(|| match path.parent().filter(|_| !agent.file().feed.contains("://")) {
+            Some(folder) if path.file_name().is_some() => folder.display().to_string(),
+            _ => "/".to_owned(),
+        });
+    let feed =
+        Grants { net: origin.into_iter().collect(), read: folder.into_iter().collect(), ..Grants::default() };
+    runtime
+        .permit(&feed, &source.folder)
+        .map_err(|failure| source.locate(&Pointer::default().child("feed"), failure))?;
+    grants.net.extend(feed.net);
+    Ok(grants)
 }
 
 impl Fetcher {
     pub(super) fn new(runtime: &Runtime, agent: &Agent) -> Result<Self, Failure> {
-        let (feed, mut grants, auth) =
-            (agent.feed().clone(), agent.file().allow.clone(), agent.file().auth.clone());
-        grants.net.extend(Origin::of(&feed).map(Destination::Origin));
+        let (feed, grants, auth) =
+            (agent.feed().clone(), granted(runtime, agent)?, agent.file().auth.clone());
+        let largest = if runtime.policy().is_some() { LARGEST_HOSTED_PAGE } else { LARGEST_PAGE };
         let own = feed.to_file_path().ok().and_then(|path| Some(path.parent()?.to_owned()));
         let granted = grants.read.iter().map(|folder| agent.source().folder.join(folder));
         let folders = own.map(|own| granted.chain([own]).collect()).unwrap_or_default();
         let secrets: Vec<&String> = auth.iter().flat_map(Auth::secrets).collect();
         let vault = Vault::open(&**runtime.secrets(), secrets.iter().copied());
         secrets.iter().try_for_each(|name| vault.require(name).map(drop))?;
-        Ok(Self { runtime: runtime.clone(), feed, grants, folders, auth, vault })
+        Ok(Self { runtime: runtime.clone(), feed, grants, folders, auth, vault, largest })
     }
 
     /// The page at `url`, unless `known` shows that it has not changed.
@@ -87,10 +112,20 @@ impl Fetcher {
         known: Option<&Validator>,
     ) -> Result<Option<(Page, Option<Validator>)>, Failure> {
         let failed = |error: std::io::Error| unreachable(url).because(&error);
-        let outside =
-            || Failure::user("not-granted", format!("the feed links to {url}, which is outside its folder"));
+        // A tenant is told neither where a path outside its folders leads, nor whether it exists.
+        let is_confined = self.runtime.policy().is_some();
+        let outside = || {
+            let url = if is_confined { "a file" } else { url.as_str() };
+            Failure::user(
+                "not-granted",
+                format!("the feed links to {url}, which is missing or outside its folder"),
+            )
+            .hint("to permit it, add that folder to `allow.read`")
+        };
         let path = url.to_file_path().ok().filter(|_| !self.folders.is_empty()).ok_or_else(outside)?;
-        let real = path.canonicalize().map_err(failed)?;
+        let real = path
+            .canonicalize()
+            .map_err(|error| if is_confined && *url != self.feed { outside() } else { failed(error) })?;
         if *url != self.feed
             && !self
                 .folders
@@ -98,7 +133,7 @@ impl Fetcher {
                 .flat_map(|folder| folder.canonicalize())
                 .any(|folder| real.starts_with(folder))
         {
-            return Err(outside().hint("to permit it, add that folder to `allow.read`"));
+            return Err(outside());
         }
         let file = tokio::fs::File::open(real).await.map_err(failed)?;
         let metadata = file.metadata().await.map_err(failed)?;
@@ -106,11 +141,11 @@ impl Fetcher {
         let validator = modified.map(|time| Validator::Modified(format!("{time:?} {}", metadata.len())));
         if validator.is_some() && validator.as_ref() == known {
             return Ok(None);
-        } else if metadata.len() > LARGEST_PAGE.0 {
-            return Err(too_large(url));
+        } else if metadata.len() > self.largest.0 {
+            return Err(too_large(url, self.largest));
         }
         let mut bytes = Vec::new();
-        file.take(LARGEST_PAGE.0).read_to_end(&mut bytes).await.map_err(failed)?;
+        file.take(self.largest.0).read_to_end(&mut bytes).await.map_err(failed)?;
         Ok(Some((atom::parse(&atom::decode(&bytes, None)?, url)?, validator)))
     }
 
@@ -136,8 +171,8 @@ impl Fetcher {
                 response.chunk().await.map_err(|error| unreachable(&url).because(&error.without_url()))?
             {
                 bytes.extend_from_slice(&chunk);
-                if bytes.len() > LARGEST_PAGE.bytes() {
-                    return Err(too_large(&url));
+                if bytes.len() > self.largest.bytes() {
+                    return Err(too_large(&url, self.largest));
                 }
             }
             let kind = text(&headers, header::CONTENT_TYPE).and_then(|kind| kind.parse::<mime::Mime>().ok());

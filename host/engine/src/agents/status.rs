@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::params;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_runtime::Failure;
 
@@ -12,7 +13,7 @@ use crate::Store;
 use crate::store::{Json, Queries, timestamp};
 
 /// How an agent is doing.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct AgentStatus {
     /// Its `name`, or else the path of its file.
@@ -24,6 +25,7 @@ pub struct AgentStatus {
     /// The id of the last change that had its turn.
     pub position: Option<String>,
     /// The time of that change.
+    #[schemars(with = "Option<String>")]
     pub position_time: Option<Timestamp>,
     /// How many changes have been delivered with success.
     pub delivered: u64,
@@ -32,6 +34,7 @@ pub struct AgentStatus {
     /// The age of the oldest of those, or 0.
     pub lag_seconds: u64,
     /// When the feed last answered.
+    #[schemars(with = "Option<String>")]
     pub polled: Option<Timestamp>,
     /// Why the feed has not answered since.
     pub feed_error: Option<Failure>,
@@ -48,18 +51,20 @@ pub struct AgentStatus {
 }
 
 /// An entry or a tombstone that could not be consumed.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct FailedEntry {
     /// Its id.
     pub id: String,
     /// Its time.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// Whether it is a tombstone.
     pub deleted: bool,
     /// How often it has been tried.
     pub attempts: u32,
     /// When it is tried next, if it is parked.
+    #[schemars(with = "Option<String>")]
     pub due: Option<Timestamp>,
     /// What went wrong the last time.
     pub error: Failure,
@@ -141,6 +146,19 @@ impl Store {
         }
         let sql = "UPDATE agent_aside SET due = 0 WHERE agent = ?1 AND (?2 = '[]' OR id IN (SELECT value FROM json_each(?2)))";
         self.write(move |db| db.run(sql, params![agent, Json(ids)])).await
+    }
+
+    /// Forgets an agent that is not running, with its position and its entries.
+    pub async fn forget_agent(&self, name: &str) -> Result<(), Failure> {
+        let (_lock, tenant, name) = (self.lock_agent(name)?, self.tenant(), name.to_owned());
+        self.write(move |db| {
+            let sql = "DELETE FROM agents WHERE tenant = ? AND name = ? RETURNING seq";
+            let Some((agent,)) = db.first::<(i64,)>(sql, params![tenant, name])? else { return Ok(()) };
+            ["agent_queue", "agent_latest", "agent_aside"].iter().try_for_each(|table| {
+                db.run(&format!("DELETE FROM {table} WHERE agent = ?"), [agent]).map(drop)
+            })
+        })
+        .await
     }
 
     /// Sets aside the entry that stopped the daemon, as one that failed for good, and gives its id.

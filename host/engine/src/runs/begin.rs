@@ -2,46 +2,35 @@
 
 use indexmap::IndexMap;
 use sluicegate_plan::{Plan, Start, State};
-use sluicegate_runtime::{Failure, Pipeline, Program, Variables, Vault, Workflow, new_run_id};
+use sluicegate_runtime::{Failure, Pipeline, Program, Variables, Vault, Wasm, Workflow, new_run_id};
 use sluicegate_workflow::Exclusive;
 use tokio::io::AsyncRead;
-use tokio::sync::watch;
 
-use super::frozen::Files;
-use super::{Frozen, RunHandle};
-use crate::store::{Lock, RunKey};
+use super::{Files, Frozen, Recorded, RunHandle, StepRow};
+use crate::store::{Lock, now, request_digest};
 use crate::{Engine, Store};
 
-/// A run that is on disk, and that only this process can drive. Dropping it leaves it `interrupted`.
-#[must_use = "a run makes progress only while it is driven"]
-pub struct Recorded {
-    pub(super) engine: Engine,
-    pub(super) key: RunKey,
-    pub(super) start: Start,
-    pub(super) checked: Checked,
-    pub(super) state: State,
-    pub(super) handle: RunHandle,
-    pub(super) stop: watch::Receiver<Option<bool>>,
-    /// The key of the lock that `exclusive: wait` is still to get.
-    pub(super) awaits: Option<String>,
-    pub(super) _locks: Vec<Lock>,
+/// A new run of a workflow that is loaded already.
+pub struct Submission {
+    /// The workflow. Its components are standard ones, or are in the store.
+    pub program: Program,
+    /// The values in place of its defaults.
+    pub variables: Variables,
+    /// `${run.date}`, if that is not today.
+    pub date: Option<String>,
+    /// What [`Store::repeated`] finds the run by.
+    pub key: Option<String>,
 }
 
-impl Recorded {
-    /// Its id.
-    pub fn id(&self) -> &str {
-        &self.key.id
-    }
-
-    /// What the user should know before it goes on.
-    pub fn warnings(&self) -> &[Failure] {
-        &self.checked.warnings
-    }
-
-    /// The way to stop it and watch it while it is driven.
-    pub fn handle(&self) -> RunHandle {
-        self.handle.clone()
-    }
+/// What is recorded as a run begins, or begins again.
+pub(super) struct Beginning {
+    pub(super) checked: Checked,
+    pub(super) components: Vec<Wasm>,
+    pub(super) start: Start,
+    pub(super) has_input: bool,
+    pub(super) state: State,
+    pub(super) lock: Lock,
+    pub(super) key: Option<String>,
 }
 
 /// A plan whose steps have been checked against their components.
@@ -73,24 +62,45 @@ impl Engine {
             ));
         }
         let files = self.runtime.fetch_all(&workflow, Files::new()).await?;
-        let start = Start { id: new_run_id(), date: sluicegate_runtime::today(), variables };
-        let state = Plan::new(&workflow, start.clone()).state(Default::default());
-        let checked = self.check(workflow, &files, &start, &|_| false).await?;
-        let lock = self.store.lock(&Store::run_lock(&start.id)).await?;
-        let input = checked.reads_input().then_some(input);
-        self.record(checked, &files, (start, input.is_some()), state, lock, input).await
+        let program = self.runtime.program(workflow, &files).await?;
+        let submission = Submission { program, variables, date: None, key: None };
+        self.begin(submission, files.into_values().collect(), input).await
+    }
+
+    /// As [`start`](Self::start), for a workflow that is run often.
+    pub async fn submit(&self, submission: Submission, input: impl AsyncRead) -> Result<Recorded, Failure> {
+        let used = submission.program.digests();
+        let standard = Wasm::standard().filter(|wasm| used.values().any(|digest| *digest == wasm.digest()));
+        self.begin(submission, standard.collect(), input).await
+    }
+
+    async fn begin(
+        &self,
+        Submission { program, variables, date, key }: Submission,
+        components: Vec<Wasm>,
+        input: impl AsyncRead,
+    ) -> Result<Recorded, Failure> {
+        let start =
+            Start { id: new_run_id(), date: date.unwrap_or_else(sluicegate_runtime::today), variables };
+        let state = Plan::new(program.workflow(), start.clone()).state(Default::default());
+        let checked = self.check(program, &start, &|_| false).await?;
+        self.runtime.meter().store(checked.program.workflow().source().text.len() as u64)?;
+        let (lock, has_input) = (self.store.lock(&Store::run_lock(&start.id)).await?, checked.reads_input());
+        self.record(
+            Beginning { checked, components, start, has_input, state, lock, key },
+            has_input.then_some(input),
+        )
+        .await
     }
 
     /// Checks every step, and that the secrets which unfinished ones need have values.
     pub(super) async fn check(
         &self,
-        workflow: Workflow,
-        files: &Files,
+        program: Program,
         start: &Start,
         is_finished: &(dyn Fn(&str) -> bool + Sync),
     ) -> Result<Checked, Failure> {
-        workflow.check_variables(&start.variables, false)?;
-        let program = self.runtime.program(workflow, files).await?;
+        program.workflow().check_variables(&start.variables, false)?;
         let (pipelines, mut warnings) = (program.steps(&start.variables).await?, Vec::new());
         for path in program.workflow().enabled_paths() {
             let Some((_, name, pipeline)) = path
@@ -118,23 +128,17 @@ impl Engine {
 
     pub(super) async fn record(
         &self,
-        mut checked: Checked,
-        files: &Files,
-        (start, has_input): (Start, bool),
-        state: State,
-        lock: Lock,
+        Beginning { mut checked, components, start, has_input, state, lock, key }: Beginning,
         input: Option<impl AsyncRead>,
     ) -> Result<Recorded, Failure> {
-        let workflow = checked.program.workflow();
-        let (frozen, blobs) = Frozen::new(workflow, files, start.clone(), has_input);
+        let workflow = checked.program.workflow().clone();
+        let steps = StepRow::all(&Plan::new(&workflow, start.clone()), &state);
+        let frozen = Frozen::new(&checked.program, start, has_input);
         let (mut locks, mut awaits) = (vec![lock], None);
         if let Some(exclusive) = workflow.root().exclusive {
             let file = frozen.path().canonicalize().unwrap_or_else(|_| frozen.path());
             let key = format!("workflow {} {}", self.store.tenant(), file.display());
-            let busy = Failure::temporary(
-                "already-running",
-                format!("another run of `{}` is under way", frozen.title()),
-            );
+            let busy = frozen.already_running();
             match (self.store.try_lock(&key)?, exclusive) {
                 (Some(lock), _) => locks.push(lock),
                 (None, Exclusive::Fail) => return Err(busy),
@@ -145,10 +149,14 @@ impl Engine {
             }
         }
         if let Some(input) = input {
-            self.store.save_input(&start.id, input).await?;
+            self.store.save_input(&frozen.start.id, input, &self.runtime.meter()).await?;
         }
-        let key = self.store.begin(&frozen, blobs, &state).await?;
-        let (handle, stop) = RunHandle::new(self.store.clone(), key.id.clone());
-        Ok(Recorded { engine: self.clone(), key, start, checked, state, handle, stop, awaits, _locks: locks })
+        let text = (frozen.text, workflow.source().text.clone().into());
+        let blobs =
+            components.iter().map(|wasm| (wasm.digest(), wasm.bytes().clone())).chain([text]).collect();
+        let request = key.map(|key| (key, request_digest(frozen.title(), &frozen.start.variables)));
+        let key = self.store.begin(&frozen, blobs, steps, now(), request).await?;
+        let handle = RunHandle::new(self.store.clone(), key.id.clone());
+        Ok(Recorded { engine: self.clone(), key, frozen, checked, state, handle, awaits, locks })
     }
 }

@@ -1,27 +1,27 @@
 //! The embedded driver: it feeds the reducer, makes its decisions durable, and carries them out.
 
 use std::collections::HashMap;
+use std::pin::pin;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
-use serde_json::Value;
-use sluicegate_plan::{Command, End, Event, Outcome, Plan, StepId};
-use sluicegate_runtime::{Control, Failure, LogLine, Report, RunStatus, Started};
-use sluicegate_workflow::template::Lookup;
+use sluicegate_plan::{Command, Event, Outcome, Plan, StepId};
+use sluicegate_runtime::{Control, Failure, Report, Started};
 use tokio_util::time::{DelayQueue, delay_queue};
 use tracing::Instrument;
 
-use super::Recorded;
+use super::{Ended, Recorded, StepRow, Task, Update, Workplace};
 use crate::StoredLine;
-use crate::store::{Ended, StepRow, Update};
+use crate::store::RunStash;
 
-/// How often the store is asked whether another process wants the run stopped.
-const STOP_POLL: Duration = Duration::from_millis(100);
 /// The longest that the driver keeps its thread to itself.
-const BUSY: Duration = Duration::from_millis(2);
+const BUSY: Duration = Duration::from_millis(1);
 /// The timer wheel takes no more than about two years.
 const LONGEST_TIMER: Duration = Duration::from_secs(365 * 24 * 3600);
+/// About what a step's rows or a log line take, besides their text.
+const ROW_BYTES: usize = 512;
 
 type Finished = (StepId, Outcome, Report);
 
@@ -29,49 +29,29 @@ impl Recorded {
     /// Drives the run to its end. The report shows nothing that is not on disk.
     pub async fn drive(mut self) -> Report {
         let workflow = self.checked.program.workflow().clone();
-        let (plan, span) =
-            (Plan::new(&workflow, self.start.clone()), tracing::info_span!("run", id = self.key.id));
+        let plan = Plan::new(&workflow, self.frozen.start.clone());
+        let span = tracing::info_span!("run", id = self.key.id, workflow = self.frozen.title());
         let (pipelines, timers, timer_keys, update, to_run) = Default::default();
-        let mut driver = Driver {
-            run: &mut self,
-            plan,
-            pipelines,
-            timers,
-            timer_keys,
-            update,
-            to_run,
-            yielded: Instant::now(),
-        };
+        let (store, run, meter) = (self.engine.store.clone(), self.key.clone(), self.engine.runtime.meter());
+        let stash = Arc::new(RunStash { store, run, meter });
+        let mut driver =
+            Driver { run: &mut self, plan, stash, pipelines, timers, timer_keys, update, to_run };
         let driven = driver.drive().instrument(span).await;
         driver.wind_down().await;
-
-        let stored = self.engine.store.report(&self.key.id);
-        match (driven, stored) {
-            (Ok(()), Ok(report)) => report,
-            (Ok(()), Err(failure)) | (Err(failure), Err(_)) => Report::refused(self.key.id.clone(), failure),
-            (Err(failure), Ok(mut report)) => {
-                (report.status, report.error) = (RunStatus::Failed, Some(failure));
-                report
-                    .steps
-                    .values_mut()
-                    .filter(|step| step.status.is_active())
-                    .for_each(|step| step.status = sluicegate_plan::StepStatus::Interrupted);
-                report
-            }
-        }
+        self.conclude(driven)
     }
 }
 
 struct Driver<'a> {
     run: &'a mut Recorded,
     plan: Plan<'a>,
+    stash: Arc<RunStash>,
     pipelines: FuturesUnordered<Started<Finished>>,
     timers: DelayQueue<StepId>,
     timer_keys: HashMap<StepId, delay_queue::Key>,
     /// What is still to be committed, and the steps that start once it is.
     update: Update,
     to_run: Vec<(StepId, Control)>,
-    yielded: Instant,
 }
 
 impl Drop for Driver<'_> {
@@ -82,58 +62,60 @@ impl Drop for Driver<'_> {
 
 impl Driver<'_> {
     async fn drive(&mut self) -> Result<(), Failure> {
-        let (store, seq) = (self.run.engine.store.clone(), self.run.key.seq);
-        let mut turn = Box::pin(
-            futures_util::future::OptionFuture::from(
-                self.run.awaits.take().map(async |key| store.lock(&key).await),
-            )
-            .fuse(),
-        );
-        let mut poll = tokio::time::interval_at(tokio::time::Instant::now() + STOP_POLL, STOP_POLL);
-        poll.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut has_begun = false;
+        self.run.turn(async {}).await?;
+        let (store, seq, handle) = (self.run.engine.store.clone(), self.run.key.seq, self.run.handle());
+        let (mut stops, mut relay) = (handle.0.stop.subscribe(), pin!(self.run.relay_stops()));
+        let (mut suspended, mut yielded) = (pin!(handle.suspended().fuse()), Instant::now());
+        handle.asked_stop().into_iter().for_each(|now| self.apply(Event::Stop { now }));
+        self.apply(Event::Begin);
         loop {
-            tokio::select! {
-                biased;
-                Ok(()) = self.run.stop.changed() => {
-                    let now = *self.run.stop.borrow() == Some(true);
-                    self.apply(Event::Stop { now });
-                    if !std::mem::replace(&mut has_begun, true) {
-                        self.apply(Event::Begin);
-                    }
-                }
-                _ = poll.tick() => store.requested_stop(seq)?.into_iter().for_each(|now| self.run.handle.stop(now)),
-                lock = &mut turn, if !has_begun => {
-                    self.run._locks.extend(lock.transpose()?);
-                    has_begun = true;
-                    self.apply(Event::Begin);
-                }
-                Some(timer) = self.timers.next() => {
-                    self.timer_keys.remove(timer.get_ref());
-                    self.apply(Event::Timer(timer.into_inner()));
-                }
-                Some(finished) = self.pipelines.next() => self.finished(finished),
-            }
             // All that ended during the last commit goes into this one.
             while let Some(Some(finished)) = self.pipelines.next().now_or_never() {
                 self.finished(finished);
             }
-            let (has_ended, update) = (self.update.end.is_some(), std::mem::take(&mut self.update));
-            if has_ended || !update.steps.is_empty() {
-                store.update(seq, update).await?;
+            let is_suspended = handle.is_suspended();
+            if is_suspended {
+                self.hold_back();
             }
-            if has_ended {
-                return Ok(());
+            let (has_ended, update) = (self.update.end.is_some(), std::mem::take(&mut self.update));
+            if !update.is_empty() {
+                store.update(seq, update).await?;
             }
             let is_alone = self.to_run.len() == 1;
             std::mem::take(&mut self.to_run)
                 .into_iter()
                 .for_each(|(step, control)| self.spawn(step, control, is_alone));
-            // Nothing above need have waited, and signals and timers must still be served.
-            if self.yielded.elapsed() > BUSY {
-                tokio::task::yield_now().await;
-                self.yielded = Instant::now();
+            if has_ended || (is_suspended && self.pipelines.is_empty()) {
+                return Ok(());
             }
+            // Nothing here need wait, and signals, timers and other tenants must still be served.
+            if yielded.elapsed() > BUSY {
+                tokio::task::yield_now().await;
+                yielded = Instant::now();
+            }
+            tokio::select! {
+                biased;
+                Ok(()) = stops.changed() => {
+                    let now = *stops.borrow() == Some(true);
+                    self.apply(Event::Stop { now });
+                }
+                failure = &mut relay => return Err(failure),
+                Some(timer) = self.timers.next() => {
+                    self.timer_keys.remove(timer.get_ref());
+                    self.apply(Event::Timer(timer.into_inner()));
+                }
+                Some(finished) = self.pipelines.next() => self.finished(finished),
+                () = &mut suspended => {}
+            }
+        }
+    }
+
+    /// Leaves the steps that are due to the process that resumes the run, which counts their attempts.
+    fn hold_back(&mut self) {
+        for (id, _) in std::mem::take(&mut self.to_run) {
+            let mut row = StepRow::of(&self.plan, &self.run.state, id);
+            row.record.attempts -= 1;
+            self.update.steps.push(row);
         }
     }
 
@@ -149,32 +131,25 @@ impl Driver<'_> {
 
     fn finished(&mut self, (id, outcome, report): Finished) {
         self.run.handle.0.running.lock().remove(&id);
-        let state = &self.run.state;
-        self.update.attempts.push(Ended {
-            step: state.name(id).to_owned(),
-            number: state.record(id).attempts,
-            report,
-        });
+        let (step, number) = (self.run.state.name(id).to_owned(), self.run.state.record(id).attempts);
+        let outputs: usize = report.outputs.values().map(|blocks| blocks.as_json().len()).sum();
+        self.stash.meter.overdraw((outputs + ROW_BYTES) as u64);
+        self.update.attempts.push(Ended { step, number, report, logs: Vec::new() });
         self.apply(Event::Finished(id, outcome));
     }
 
     fn apply(&mut self, event: Event) {
-        for command in self.plan.reduce(&mut self.run.state, event) {
+        let Recorded { state, handle, .. } = &mut *self.run;
+        for command in self.plan.reduce(state, event) {
             match command {
-                Command::Save(id) => self.update.steps.push(StepRow::of(&self.run.state, id)),
+                Command::Save(id) => self.update.steps.push(StepRow::of(&self.plan, state, id)),
                 Command::Run(id) => {
                     let control = Control::new();
-                    self.run
-                        .handle
-                        .0
-                        .running
-                        .lock()
-                        .insert(id, (self.run.state.name(id).to_owned(), control.clone()));
+                    handle.0.running.lock().insert(id, (state.name(id).to_owned(), control.clone()));
                     self.to_run.push((id, control));
                 }
                 Command::Terminate(id, cause) => {
-                    self.run
-                        .handle
+                    handle
                         .0
                         .running
                         .lock()
@@ -188,73 +163,44 @@ impl Driver<'_> {
                 Command::CancelTimer(id) => {
                     _ = self.timer_keys.remove(&id).map(|key| self.timers.remove(&key))
                 }
-                Command::End(End::Done) => self.update.end = Some((RunStatus::Done, None)),
-                Command::End(End::Stopped) => self.update.end = Some((RunStatus::Stopped, None)),
-                Command::End(End::Failed(error)) => self.update.end = Some((RunStatus::Failed, Some(error))),
+                Command::End(end) => self.update.ends(end),
             }
         }
     }
 
     fn spawn(&mut self, id: StepId, control: Control, is_alone: bool) {
-        let Recorded { engine, key, state, checked, .. } = &*self.run;
-        let (step, name, record) = (self.plan.step(state, id), state.name(id).to_owned(), state.record(id));
-        let checked_pipeline = checked.pipelines[&step.name].clone();
+        let Recorded { engine, state, checked, .. } = &*self.run;
+        let (mut task, step) =
+            (Task::new(&engine.store.tenant(), &self.plan, state, id), self.plan.step(state, id));
+        let pipeline = checked.pipelines[&step.name].clone();
         // One that uses a variable which had no value before the run is prepared again.
-        let unprepared = (!checked_pipeline.is_complete()).then(|| {
-            let values: HashMap<_, _> = step
-                .variables_used()
-                .into_iter()
-                .map(|name| (name.clone(), self.plan.variable(state, id, &name)))
-                .collect();
-            (checked.program.clone(), step.clone(), values)
-        });
-        let (work, attempt, is_set) = (
-            format!("{}\0{}\0{name}\0{}", engine.store.tenant(), key.id, record.successes),
-            record.attempts,
-            step.set.is_some(),
-        );
-        let (engine, key, span) = (engine.clone(), key.clone(), tracing::info_span!("step", name, attempt));
-
+        let unprepared = (!pipeline.is_complete()).then(|| (checked.program.clone(), step.clone()));
+        if unprepared.is_some() {
+            task = task.with_values(&self.plan, state, id);
+        }
+        let (stash, logger, secrets) =
+            (self.stash.clone(), engine.runtime.logger().clone(), engine.runtime.secrets().clone());
         let run = async move {
             let pipeline = match &unprepared {
-                Some((program, step, values)) => {
-                    program.step(step, &|name| values[name].clone().map(Lookup::Known)).await
-                }
-                None => Ok(checked_pipeline),
+                Some((program, step)) => task.prepare(program, step).await,
+                None => Ok(pipeline),
             };
-            let pipeline = match pipeline {
-                Ok(pipeline) => pipeline,
-                Err(failure) => {
-                    return (id, Outcome::Failed(failure.clone()), Report::refused(key.id, failure));
-                }
+            let (pipeline, own) = (stash.meter.store(0).and(pipeline), stash.clone());
+            let on_log = move |stored: StoredLine| {
+                logger(stored.shown());
+                own.meter.overdraw((stored.line.message.len() + ROW_BYTES / 4) as u64);
+                own.store.log(own.run.seq, stored);
             };
-            let (input, store, logger) =
-                (engine.store.input(&key.id), engine.store, engine.runtime.logger().clone());
-            let on_log = move |line: LogLine| {
-                logger(LogLine { activity: format!("{name}/{}", line.activity), ..line.clone() });
-                store.log(
-                    key.seq,
-                    StoredLine { time: jiff::Timestamp::now(), step: name.clone(), attempt, line },
-                );
-            };
-            let report = pipeline
-                .run()
-                .id(key.id)
-                .input(input)
-                .attempt(work, attempt)
-                .control(&control)
-                .on_log(on_log)
+            let input = stash.store.input(&stash.run.id);
+            let (outcome, report) = task
+                .perform(
+                    pipeline,
+                    Workplace { input, stash, control: &control, secrets, output: None, on_log },
+                )
                 .await;
-            let outcome = match (report.status, &report.error) {
-                (RunStatus::Done, _) => {
-                    Outcome::Done(if is_set { pipeline.output_value(&report) } else { Value::Null })
-                }
-                (_, Some(failure)) => Outcome::Failed(failure.clone()),
-                (_, None) => Outcome::Terminated,
-            };
             (id, outcome, report)
         };
-        let (runtime, run) = (&self.run.engine.runtime, run.instrument(span));
+        let (runtime, run) = (&engine.runtime, run.in_current_span());
         self.pipelines.push(if is_alone { runtime.start(run) } else { runtime.spawn(run) });
     }
 }

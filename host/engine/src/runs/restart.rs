@@ -6,17 +6,19 @@ use sluicegate_plan::Plan;
 use sluicegate_runtime::{Digest, Failure, RunStatus, Variables, Workflow};
 use sluicegate_workflow::{Source, Step};
 
-use super::frozen::Files;
-use super::{Frozen, Recorded};
+use super::begin::Beginning;
+use super::{Files, Frozen, Recorded};
 use crate::{Engine, Store};
 
 /// How to restart a run.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct RestartOptions {
     /// Steps to mark as complete.
     pub skip: Vec<String>,
     /// Reread the file and the components for unfinished steps, and set these variables.
     pub refresh: Option<Variables>,
+    /// The workflow's text and components as they are now, where they are not files.
+    pub latest: Option<(String, Files)>,
 }
 
 impl Engine {
@@ -27,6 +29,10 @@ impl Engine {
         let lock = lock
             .ok_or_else(|| Failure::user("still-running", format!("the run {} is still running", key.id)))?;
         let (status, frozen, records) = self.store.thaw(key.seq)?;
+        let frozen = frozen.ok_or_else(|| {
+            Failure::user("not-restartable", "this was a call, whose input is not kept")
+                .hint("make the call again")
+        })?;
         if status == RunStatus::Done {
             return Err(Failure::user(
                 "already-done",
@@ -35,10 +41,13 @@ impl Engine {
         }
 
         let (original, mut files, mut start) =
-            (frozen.workflow(&self.store)?, frozen.files(&self.store)?, frozen.start.clone());
+            (frozen.parse(&self.store.blob(frozen.text)?)?, frozen.files(&self.store)?, frozen.start.clone());
         let workflow = match &options.refresh {
             Some(variables) => {
-                let workflow = frozen.adopt(Source::read(&frozen.path())?)?;
+                let workflow = match &options.latest {
+                    Some((text, _)) => frozen.parse(text.as_bytes()),
+                    None => frozen.parse(Source::read(&frozen.path())?.text.as_bytes()),
+                }?;
                 workflow.check_variables(variables, true)?;
                 start.variables.extend(workflow.typed(variables.clone()));
                 start.variables.retain(|name, value| {
@@ -66,12 +75,15 @@ impl Engine {
                     .flatten()
                     .for_each(|activity| drop(files.swap_remove(&activity.component)));
             }
+            for (reference, wasm) in options.latest.into_iter().flat_map(|(_, latest)| latest) {
+                files.entry(reference).or_insert(wasm);
+            }
             files = self.runtime.fetch_all(&workflow, files).await?;
-        } else {
+        } else if self.runtime.policy().is_none() {
             changes = self.changes(&frozen, &files).await;
         }
-        let mut checked =
-            self.check(workflow.clone(), &files, &start, &|name| finished.contains(name)).await?;
+        let program = self.runtime.program(workflow.clone(), &files).await?;
+        let mut checked = self.check(program, &start, &|name| finished.contains(name)).await?;
         if checked.reads_input() && !frozen.has_input {
             return Err(Failure::user(
                 "no-input",
@@ -79,13 +91,18 @@ impl Engine {
             ));
         }
         checked.warnings.extend(changes);
-        self.record(checked, &files, (start, frozen.has_input), state, lock, None::<&[u8]>).await
+        let (components, has_input) = (files.into_values().collect(), frozen.has_input);
+        self.record(
+            Beginning { checked, components, start, has_input, state, lock, key: None },
+            None::<&[u8]>,
+        )
+        .await
     }
 
     /// A warning for each file that is no longer what was frozen.
     async fn changes(&self, frozen: &Frozen, files: &Files) -> Vec<Failure> {
-        let text = Source::read(&frozen.path())
-            .map(|source| Digest::of(source.text.as_bytes()).to_string() == frozen.text);
+        let text =
+            Source::read(&frozen.path()).map(|source| Digest::of(source.text.as_bytes()) == frozen.text);
         let mut verdicts = vec![(frozen.title(), text)];
         for (reference, wasm) in files.iter().filter(|(reference, _)| !reference.contains("://")) {
             let current = self.runtime.fetch(reference, &frozen.folder).await;

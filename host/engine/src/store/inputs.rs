@@ -1,50 +1,60 @@
-//! A recorded run's input, kept in parts so that any size takes little memory.
+//! A recorded run's input, and what its steps pass on, kept in parts so that any size takes little memory.
 
+use std::sync::Arc;
+
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use rusqlite::params;
-use sluicegate_runtime::Failure;
-use tokio::io::{AsyncBufRead, AsyncRead, AsyncReadExt};
+use rusqlite::{Connection, params};
+use sluicegate_runtime::{Data, Failure, Meter, Stash, new_run_id};
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::StreamReader;
 
-use super::{Queries, Store};
+use super::{Queries, RunKey, Store};
 
 const PART: u64 = 1 << 20;
 
+fn forget(db: &Connection, id: &str) -> rusqlite::Result<()> {
+    db.run("DELETE FROM inputs WHERE run_id = ?", [id]).map(drop)
+}
+
+/// Deletes the parts that have been stored, unless it is disarmed.
+struct Unfinished<'a>(&'a Store, Option<String>);
+
+impl Drop for Unfinished<'_> {
+    fn drop(&mut self) {
+        // If this fails too, pruning finds what is left.
+        self.1.take().into_iter().for_each(|id| self.0.shared.writer.write_behind(move |db| forget(db, &id)));
+    }
+}
+
 impl Store {
     /// Stores all of `input`, or nothing of it.
-    pub(crate) async fn save_input(&self, id: &str, input: impl AsyncRead) -> Result<(), Failure> {
-        let mut input = std::pin::pin!(input);
-        let save = async {
-            for part in 0_u32.. {
-                let (id, mut bytes) = (id.to_owned(), Vec::new());
-                (&mut input)
-                    .take(PART)
-                    .read_to_end(&mut bytes)
-                    .await
-                    .map_err(|error| sluicegate_runtime::input_failure(&error))?;
-                if bytes.is_empty() {
-                    break;
-                }
-                let is_last = (bytes.len() as u64) < PART;
+    pub(crate) async fn save_input(
+        &self,
+        id: &str,
+        input: impl AsyncRead,
+        meter: &Meter,
+    ) -> Result<(), Failure> {
+        let (mut input, mut unfinished) = (std::pin::pin!(input), Unfinished(self, Some(id.to_owned())));
+        for part in 0_u32.. {
+            let (id, mut bytes) = (id.to_owned(), Vec::new());
+            let read = (&mut input).take(PART).read_to_end(&mut bytes).await;
+            let length = read.map_err(|error| sluicegate_runtime::input_failure(&error))? as u64;
+            if length > 0 {
+                meter.store(length)?;
                 self.write(move |db| db.run("INSERT INTO inputs VALUES (?, ?, ?)", params![id, part, bytes]))
                     .await?;
-                if is_last {
-                    break;
-                }
             }
-            Ok(())
-        };
-        let saved = save.await;
-        if saved.is_err() {
-            let id = id.to_owned();
-            // If this fails too, pruning finds what is left.
-            let _ = self.write(move |db| db.run("DELETE FROM inputs WHERE run_id = ?", [id])).await;
+            if length < PART {
+                break;
+            }
         }
-        saved
+        unfinished.1 = None;
+        Ok(())
     }
 
-    pub(crate) fn input(&self, id: &str) -> impl AsyncBufRead + Send + use<> {
+    pub(crate) fn input(&self, id: &str) -> Data<'static> {
         let (store, id) = (self.clone(), id.to_owned());
         let parts = (0_u32..).map_while(move |part| {
             let read = store.read(|db| {
@@ -52,6 +62,30 @@ impl Store {
             });
             read.map_err(std::io::Error::other).transpose()
         });
-        StreamReader::new(stream::iter(parts).map(|part| part.map(|(bytes,): (Vec<u8>,)| Bytes::from(bytes))))
+        let parts = stream::iter(parts).map(|part| part.map(|(bytes,): (Vec<u8>,)| Bytes::from(bytes)));
+        Box::pin(StreamReader::new(parts))
+    }
+}
+
+pub(crate) struct RunStash {
+    pub(crate) store: Store,
+    pub(crate) run: RunKey,
+    pub(crate) meter: Arc<Meter>,
+}
+
+#[async_trait]
+impl Stash for RunStash {
+    async fn put(&self, key: &str, data: Data<'_>) -> Result<(), Failure> {
+        // What it replaces may be being read, and so stays until the run is deleted.
+        let (run, key, parts) = (self.run.seq, key.to_owned(), format!("{}/{}", self.run.id, new_run_id()));
+        self.store.save_input(&parts, data, &self.meter).await?;
+        let sql = "INSERT OR REPLACE INTO stashed VALUES (?, ?, ?)";
+        self.store.write(move |db| db.run(sql, params![run, key, parts]).map(drop)).await
+    }
+
+    async fn get(&self, key: &str) -> Result<Option<Data<'static>>, Failure> {
+        let sql = "SELECT parts FROM stashed WHERE run = ? AND key = ?";
+        let found = self.store.read(|db| db.first::<(String,)>(sql, params![self.run.seq, key]))?;
+        Ok(found.map(|(parts,)| self.store.input(&parts)))
     }
 }

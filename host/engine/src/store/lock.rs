@@ -13,7 +13,7 @@ use super::{Store, error};
 const RETRY: Duration = Duration::from_millis(10);
 
 /// Held until it is dropped.
-pub(crate) struct Lock {
+pub struct Lock {
     path: PathBuf,
     _file: File,
 }
@@ -64,7 +64,7 @@ impl Drop for Lock {
 
 impl Store {
     /// The lock named `key`, unless someone holds it.
-    pub(crate) fn try_lock(&self, key: &str) -> Result<Option<Lock>, Failure> {
+    pub fn try_lock(&self, key: &str) -> Result<Option<Lock>, Failure> {
         Lock::try_take(&self.shared.folder, key)
     }
 

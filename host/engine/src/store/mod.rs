@@ -5,7 +5,9 @@ mod inputs;
 mod lock;
 mod prune;
 mod reports;
+mod requests;
 mod runs;
+pub mod sql;
 mod writer;
 
 use std::fs::DirBuilder;
@@ -15,22 +17,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use rusqlite::types::{Assign, FromSql, FromSqlError, FromSqlResult, ValueRef};
-use rusqlite::{Connection, ToSql};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use rusqlite::Connection;
 use sluicegate_runtime::Failure;
 
-pub(crate) use self::lock::Lock;
-pub use self::reports::{Attempt, History, RunSummary, StoredLine, Try};
-pub(crate) use self::runs::{Ended, RunKey, StepRow, Update};
+pub(crate) use self::inputs::RunStash;
+pub use self::lock::Lock;
+pub use self::prune::Old;
+pub use self::reports::{Attempt, History, RunFilter, RunSummary, StoredLine, Try};
+pub(crate) use self::requests::request_digest;
+pub(crate) use self::runs::RunKey;
+pub use self::runs::only_run;
+pub(crate) use self::sql::{Json, Queries, now, put_blob, timestamp};
 use self::writer::Writer;
 
 /// Marks the file as ours: "SLGT".
 const APPLICATION_ID: i32 = 0x534C_4754;
 
 /// Entry `n` takes a store from format `n` to the next. One that has been released never changes.
-const MIGRATIONS: &[&str] = &[include_str!("v1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("v1.sql"), include_str!("v2.sql")];
 
 /// Where runs and agents are recorded. Cloning it is cheap.
 #[derive(Clone)]
@@ -97,15 +101,24 @@ impl Store {
         self
     }
 
-    pub(crate) fn tenant(&self) -> Arc<str> {
+    /// The same store, as one tenant sees it.
+    #[must_use]
+    pub fn for_tenant(&self, tenant: &str) -> Self {
+        Self { shared: self.shared.clone(), tenant: tenant.into() }
+    }
+
+    /// The folder that it is in.
+    pub fn folder(&self) -> &Path {
+        &self.shared.folder
+    }
+
+    /// Whose it is. The command line's tenant is "".
+    pub fn tenant(&self) -> Arc<str> {
         self.tenant.clone()
     }
 
     /// Runs `query` on one consistent view of the store.
-    pub(crate) fn read<T>(
-        &self,
-        query: impl FnOnce(&Connection) -> rusqlite::Result<T>,
-    ) -> Result<T, Failure> {
+    pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Failure> {
         let spare = self.shared.readers.lock().pop();
         let read = |mut connection: Connection| {
             let answer = query(&*connection.transaction()?)?;
@@ -118,8 +131,8 @@ impl Store {
             .map_err(|error| error::sqlite(&self.shared.folder, &error))
     }
 
-    /// Makes a change, and answers when it is on disk.
-    pub(crate) async fn write<T: Send + 'static>(
+    /// Makes a change, and answers when it is on disk. An error from `change` fails others' changes too.
+    pub async fn write<T: Send + 'static>(
         &self,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Failure> {
@@ -146,55 +159,4 @@ fn migrate(connection: &mut Connection, pending: &[&str]) -> rusqlite::Result<()
     transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
     transaction.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
     transaction.commit()
-}
-
-pub(crate) fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-pub(crate) fn timestamp(milliseconds: i64) -> jiff::Timestamp {
-    jiff::Timestamp::from_millisecond(milliseconds).unwrap_or_default()
-}
-
-/// Short forms of the statements that are used most, all prepared once.
-pub(crate) trait Queries {
-    fn run(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize>;
-
-    fn all<T: Columns>(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<Vec<T>>;
-
-    fn first<T: Columns>(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<Option<T>> {
-        Ok(self.all(sql, parameters)?.into_iter().next())
-    }
-}
-
-/// A tuple of the types of a row's columns.
-pub(crate) trait Columns: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error> {}
-
-impl<T: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error>> Columns for T {}
-
-impl Queries for Connection {
-    fn run(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<usize> {
-        self.prepare_cached(sql)?.execute(parameters)
-    }
-
-    fn all<T: Columns>(&self, sql: &str, parameters: impl rusqlite::Params) -> rusqlite::Result<Vec<T>> {
-        self.prepare_cached(sql)?.query_map(parameters, |row| T::try_from(row))?.collect()
-    }
-}
-
-/// A column that holds JSON.
-pub(crate) struct Json<T>(pub(crate) T);
-
-impl<T: Serialize> ToSql for Json<T> {
-    fn to_sql(&self, parameter: Assign) -> rusqlite::Result<()> {
-        serde_json::to_string(&self.0)
-            .map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?
-            .into_sql(parameter)
-    }
-}
-
-impl<T: DeserializeOwned> FromSql for Json<T> {
-    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
-        serde_json::from_str(value.as_str()?).map(Self).map_err(FromSqlError::other)
-    }
 }

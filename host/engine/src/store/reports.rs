@@ -4,15 +4,26 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 use rusqlite::params;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::{Record, StepStatus};
 use sluicegate_runtime::{Failure, LogLine, Report, RunStatus, StepReport};
 
 use super::{Json, Queries, RunKey, Store, now, timestamp};
 
+/// Which runs to list. What is absent lets all pass.
+#[derive(Clone, Debug, Default)]
+pub struct RunFilter {
+    /// The id of the last run of the page before.
+    pub after: Option<String>,
+    /// The workflow's file or name.
+    pub workflow: Option<String>,
+    /// The status, where `running` takes in `interrupted`.
+    pub status: Option<RunStatus>,
+}
+
 /// One line of a list of runs.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct RunSummary {
     /// Its id.
     pub id: String,
@@ -24,14 +35,15 @@ pub struct RunSummary {
 }
 
 /// A start or a restart of a run, and what came of it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Try {
     /// How it ended.
     pub status: RunStatus,
     /// When it began.
+    #[schemars(with = "String")]
     pub started: Timestamp,
     /// When it ended, if it did.
+    #[schemars(with = "Option<String>")]
     pub ended: Option<Timestamp>,
     /// The root cause, if it failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,7 +51,7 @@ pub struct Try {
 }
 
 /// One attempt at a pipeline step.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Attempt {
     /// The step. An exception step is `NAME@FAILED-STEP`.
@@ -47,16 +59,17 @@ pub struct Attempt {
     /// Counts from 1. An attempt during which the process died leaves a gap.
     pub number: u32,
     /// When it ended.
+    #[schemars(with = "String")]
     pub ended: Timestamp,
     /// What its activities did.
     pub report: Report,
 }
 
 /// A log line of a recorded run.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct StoredLine {
     /// When it was logged.
+    #[schemars(with = "String")]
     pub time: Timestamp,
     /// The step that it came from.
     pub step: String,
@@ -66,9 +79,15 @@ pub struct StoredLine {
     pub line: LogLine,
 }
 
+impl StoredLine {
+    /// The line as it is shown while the run goes on, with its step before its activity.
+    pub fn shown(&self) -> LogLine {
+        LogLine { activity: format!("{}/{}", self.step, self.line.activity), ..self.line.clone() }
+    }
+}
+
 /// All that is known of a run besides its report.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct History {
     /// Its start and each restart, oldest first.
     pub tries: Vec<Try>,
@@ -101,11 +120,16 @@ impl Try {
 }
 
 impl Store {
-    /// Up to `limit` runs, newest first, from the one after the run `after`.
-    pub fn runs(&self, after: Option<&str>, limit: u32) -> Result<Vec<RunSummary>, Failure> {
-        let before = after.map_or(Ok(i64::MAX), |id| self.find(id).map(|run| run.seq))?;
-        let sql = "SELECT seq, id FROM runs WHERE tenant = ? AND seq < ? ORDER BY seq DESC LIMIT ?";
-        let runs = self.read(|db| db.all(sql, params![self.tenant, before, limit]))?;
+    /// Up to `limit` of the runs that pass `filter`, newest first.
+    pub fn runs(&self, filter: &RunFilter, limit: u32) -> Result<Vec<RunSummary>, Failure> {
+        // The run that a page ended with may have been deleted since.
+        let sql = "SELECT seq, id FROM runs WHERE tenant = ?1
+            AND seq < coalesce((SELECT seq FROM runs WHERE id = ?2 AND tenant = ?1), 1e18)
+            AND (?2 IS NULL OR id < ?2 OR EXISTS (SELECT 1 FROM runs WHERE id = ?2 AND tenant = ?1))
+            AND workflow = coalesce(?3, workflow) AND status = coalesce(?4, status) ORDER BY seq DESC LIMIT ?5";
+        let RunFilter { after, workflow, status } = filter;
+        let runs =
+            self.read(|db| db.all(sql, params![self.tenant, after, workflow, status.map(Json), limit]))?;
         runs.into_iter().filter_map(|(seq, id)| self.summary(RunKey { seq, id }).transpose()).collect()
     }
 
@@ -155,7 +179,7 @@ impl Store {
     ) -> Result<Report, Failure> {
         let (run, summary) = (self.find(id)?, self.run(id)?);
         let (rows, attempts) = self.read(|db| {
-            let rows = db.all::<(String, Option<u32>, Json<Record>)>("SELECT name, parent, record FROM steps WHERE run = ? ORDER BY position", [run.seq])?;
+            let rows = db.all::<(String, Option<u32>, Json<Record>, String)>("SELECT name, parent, record, kind FROM steps WHERE run = ? ORDER BY position", [run.seq])?;
             let sql = "SELECT step, number, report FROM attempts
                 WHERE ?2 AND run = ?1 AND serial IN (SELECT max(serial) FROM attempts WHERE run = ?1 GROUP BY step)";
             Ok((rows, db.all::<(String, u32, Json<Report>)>(sql, params![run.seq, details])?))
@@ -163,7 +187,7 @@ impl Store {
         let mut attempts: HashMap<_, _> =
             attempts.into_iter().map(|(step, number, Json(report))| ((step, number), report)).collect();
         let mut children = vec![Vec::new(); rows.len()];
-        for (position, (_, parent, _)) in rows.iter().enumerate() {
+        for (position, (_, parent, ..)) in rows.iter().enumerate() {
             parent
                 .and_then(|parent| children.get_mut(parent as usize))
                 .into_iter()
@@ -174,7 +198,7 @@ impl Store {
         (report.elapsed_ms, report.status, report.error) =
             (summary.latest.elapsed_ms().unwrap_or(0.0), summary.latest.status, summary.latest.error);
         let (mut waiting, mut plain_names) = (vec![(0, None)], HashSet::new());
-        while let Some(((name, _, Json(record)), inside, parent)) =
+        while let Some(((name, _, Json(record), kind), inside, parent)) =
             waiting.pop().and_then(|(at, parent)| Some((rows.get(at)?, &children[at], parent)))
         {
             // The first use of an exception step goes by the step's own name.
@@ -182,7 +206,9 @@ impl Store {
             let key = plain.unwrap_or(name).to_owned();
             waiting.extend(inside.iter().rev().map(|child| (*child, Some(key.clone()))));
             let attempt = live.remove(name).or_else(|| attempts.remove(&(name.clone(), record.attempts)));
-            report.steps.insert(key, step_report(record, parent, attempt, report.status));
+            let mut step = step_report(record, parent, attempt, report.status);
+            step.kind.clone_from(kind);
+            report.steps.insert(key, step);
         }
         // Where the file is one pipeline, it has these at its top as an unrecorded run does.
         if let Some(whole) = report.steps.values().next() {

@@ -4,11 +4,11 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 use rusqlite::{Connection, params};
-use sluicegate_plan::{Record, State, StepId};
-use sluicegate_runtime::{Digest, Failure, Report, RunStatus};
+use sluicegate_plan::Record;
+use sluicegate_runtime::{Digest, Failure, RunStatus};
 
-use super::{Json, Queries, Store, StoredLine, error, now};
-use crate::runs::Frozen;
+use super::{Json, Queries, Store, StoredLine, error, now, put_blob};
+use crate::runs::{Ended, Frozen, StepRow, Update};
 
 /// A run's row, and its public id.
 #[derive(Clone)]
@@ -17,38 +17,42 @@ pub(crate) struct RunKey {
     pub(crate) id: String,
 }
 
-pub(crate) struct StepRow {
-    position: i64,
-    name: String,
-    parent: Option<i64>,
-    record: Record,
-}
-
 impl StepRow {
-    pub(crate) fn of(state: &State, step: StepId) -> Self {
-        let (name, parent) = (state.name(step).to_owned(), state.parent(step).map(|parent| parent as i64));
-        Self { position: step as i64, name, parent, record: state.record(step).clone() }
-    }
-
     fn save(&self, db: &Connection, run: i64) -> rusqlite::Result<()> {
-        let sql = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?)";
-        db.run(sql, params![run, self.position, self.name, self.parent, Json(&self.record)]).map(drop)
+        let sql = "INSERT OR REPLACE INTO steps VALUES (?, ?, ?, ?, ?, ?)";
+        db.run(sql, params![run, self.position, self.name, self.parent, Json(&self.record), self.kind])
+            .map(drop)
     }
 }
 
-/// An attempt at a pipeline that has come to an end.
-pub(crate) struct Ended {
-    pub(crate) step: String,
-    pub(crate) number: u32,
-    pub(crate) report: Report,
+impl Update {
+    pub(crate) fn save(&self, db: &Connection, run: i64) -> rusqlite::Result<()> {
+        self.steps.iter().try_for_each(|step| step.save(db, run))?;
+        for Ended { step, number, report, logs } in &self.attempts {
+            let sql = "INSERT INTO attempts
+                VALUES (?1, coalesce((SELECT max(serial) + 1 FROM attempts WHERE run = ?1), 0), ?2, ?3, ?4, ?5)";
+            db.run(sql, params![run, step, number, self.time, Json(report)])?;
+            logs.iter().try_for_each(|line| save_line(db, run, line))?;
+        }
+        if let Some((status, error)) = &self.end {
+            let sql = "UPDATE runs SET status = ?, error = ?, ended = ?, bytes = NULL WHERE seq = ?";
+            db.run(sql, params![Json(status), error.as_ref().map(Json), self.time, run])?;
+        }
+        Ok(())
+    }
 }
 
-/// All that one turn of a driver changes.
-#[derive(Default)]
-pub(crate) struct Update {
-    pub(crate) steps: Vec<StepRow>,
-    pub(crate) attempts: Vec<Ended>,
-    pub(crate) end: Option<(RunStatus, Option<Failure>)>,
+fn save_line(db: &Connection, run: i64, line: &StoredLine) -> rusqlite::Result<()> {
+    db.run("INSERT INTO logs VALUES (?, ?)", params![run, Json(line)]).map(drop)
+}
+
+/// The one run among those whose ids begin with `start`.
+pub fn only_run<T>(start: &str, mut matches: Vec<T>) -> Result<T, Failure> {
+    match (matches.pop(), matches.is_empty()) {
+        (Some(only), true) if !start.is_empty() => Ok(only),
+        (_, false) => Err(Failure::user("ambiguous-run", format!("several runs begin with `{start}`"))),
+        _ => Err(Failure::user("unknown-run", format!("there is no run `{start}`"))),
+    }
 }
 
 impl Store {
@@ -59,11 +63,8 @@ impl Store {
     /// The run whose id is, or begins with, `id`.
     pub(crate) fn find(&self, id: &str) -> Result<RunKey, Failure> {
         let sql = "SELECT seq, id FROM runs WHERE id >= ?1 AND id < ?1 || '~' AND +tenant = ?2 LIMIT 2";
-        match &self.read(|db| db.all::<(i64, String)>(sql, params![id.to_lowercase(), self.tenant]))?[..] {
-            [(seq, found)] if !id.is_empty() => Ok(RunKey { seq: *seq, id: found.clone() }),
-            [_, _] => Err(Failure::user("ambiguous-run", format!("several runs begin with `{id}`"))),
-            _ => Err(Failure::user("unknown-run", format!("there is no run `{id}`"))),
-        }
+        let (seq, id) = only_run(id, self.read(|db| db.all(sql, params![id.to_lowercase(), self.tenant]))?)?;
+        Ok(RunKey { seq, id })
     }
 
     /// Records that a run begins or begins again, with its plan and the state that it starts from.
@@ -71,19 +72,23 @@ impl Store {
         &self,
         frozen: &Frozen,
         blobs: Vec<(Digest, Bytes)>,
-        state: &State,
+        steps: Vec<StepRow>,
+        time: i64,
+        request: Option<(String, String)>,
     ) -> Result<RunKey, Failure> {
         let (id, frozen, tenant) = (frozen.start.id.clone(), frozen.clone(), self.tenant());
-        let steps: Vec<StepRow> = state.steps().map(|step| StepRow::of(state, step)).collect();
+        let (key, request) = request.unzip();
         self.write(move |db| {
             db.run(
                 "INSERT INTO tries SELECT seq, started, ended, iif(status = ?2, ?3, status), error FROM runs WHERE id = ?1",
                 params![id, Json(RunStatus::Running), Json(RunStatus::Interrupted)],
             )?;
-            let sql = "INSERT INTO runs (id, tenant, workflow, status, started, frozen) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-                ON CONFLICT (id) DO UPDATE SET status = ?4, started = ?5, frozen = ?6, error = NULL, ended = NULL, stop_now = NULL
+            let sql = "INSERT INTO runs (id, tenant, workflow, status, started, frozen, request_key, request)
+                VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+                ON CONFLICT (id) DO UPDATE SET status = ?4, started = ?5, frozen = ?6, error = NULL, ended = NULL,
+                    stop_now = NULL, bookmark = iif(status = ?4, bookmark, NULL)
                 RETURNING seq";
-            let values = params![id, tenant, frozen.title(), Json(RunStatus::Running), now(), Json(&frozen)];
+            let values = params![id, tenant, frozen.title(), Json(RunStatus::Running), time, Json(&frozen), key, request];
             let seq: i64 = db.prepare_cached(sql)?.query_row(values, |row| row.get(0))?;
             db.run("DELETE FROM run_blobs WHERE run = ?", [seq])?;
             for (digest, bytes) in &blobs {
@@ -98,31 +103,19 @@ impl Store {
     }
 
     pub(crate) async fn update(&self, run: i64, update: Update) -> Result<(), Failure> {
-        self.write(move |db| {
-            update.steps.iter().try_for_each(|step| step.save(db, run))?;
-            for Ended { step, number, report } in &update.attempts {
-                let sql = "INSERT INTO attempts
-                    VALUES (?1, coalesce((SELECT max(serial) + 1 FROM attempts WHERE run = ?1), 0), ?2, ?3, ?4, ?5)";
-                db.run(sql, params![run, step, number, now(), Json(report)])?;
-            }
-            if let Some((status, error)) = &update.end {
-                let sql = "UPDATE runs SET status = ?, error = ?, ended = ? WHERE seq = ?";
-                db.run(sql, params![Json(status), error.as_ref().map(Json), now(), run])?;
-            }
-            Ok(())
-        })
-        .await
+        self.write(move |db| Update { time: now(), ..update }.save(db, run)).await
     }
 
     /// A line is on disk by the time that its step's end is, but nothing waits for it alone.
     pub(crate) fn log(&self, run: i64, line: StoredLine) {
-        self.shared.writer.write_behind(move |db| {
-            db.run("INSERT INTO logs VALUES (?, ?)", params![run, Json(line)]).map(drop)
-        });
+        self.shared.writer.write_behind(move |db| save_line(db, run, &line));
     }
 
     /// What a restart starts from.
-    pub(crate) fn thaw(&self, run: i64) -> Result<(RunStatus, Frozen, HashMap<String, Record>), Failure> {
+    pub(crate) fn thaw(
+        &self,
+        run: i64,
+    ) -> Result<(RunStatus, Option<Frozen>, HashMap<String, Record>), Failure> {
         self.read(|db| {
             let (Json(status), Json(frozen)) =
                 db.query_row("SELECT status, frozen FROM runs WHERE seq = ?", [run], |row| row.try_into())?;
@@ -133,10 +126,11 @@ impl Store {
     }
 
     /// The bytes that were stored under `digest`, checked against it.
-    pub(crate) fn blob(&self, digest: &str) -> Result<Vec<u8>, Failure> {
-        let found =
-            self.read(|db| db.first::<(Vec<u8>,)>("SELECT bytes FROM blobs WHERE digest = ?", [digest]))?;
-        let whole = found.map(|(bytes,)| bytes).filter(|bytes| Digest::of(bytes).to_string() == digest);
+    pub fn blob(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
+        let found = self.read(|db| {
+            db.first::<(Vec<u8>,)>("SELECT bytes FROM blobs WHERE digest = ?", [digest.to_string()])
+        })?;
+        let whole = found.map(|(bytes,)| bytes).filter(|bytes| Digest::of(bytes) == digest);
         whole.ok_or_else(|| error::damaged(&self.shared.folder))
     }
 
@@ -156,11 +150,4 @@ impl Store {
     pub(crate) fn requested_stop(&self, run: i64) -> Result<Option<bool>, Failure> {
         Ok(self.read(|db| db.first("SELECT stop_now FROM runs WHERE seq = ?", [run]))?.and_then(|(now,)| now))
     }
-}
-
-pub(crate) fn put_blob(db: &Connection, digest: Digest, bytes: &[u8]) -> rusqlite::Result<()> {
-    if db.first::<(i64,)>("SELECT 1 FROM blobs WHERE digest = ?", [digest.to_string()])?.is_none() {
-        db.run("INSERT INTO blobs VALUES (?, ?)", params![digest.to_string(), bytes])?;
-    }
-    Ok(())
 }

@@ -1,8 +1,13 @@
 //! A pipeline step: its attempts, and the waits between them.
 
+use sluicegate_workflow::Failure;
+
 use super::Turn;
 use crate::backoff::retry_delay;
 use crate::{Command, Outcome, StepId, StepStatus};
+
+/// A step that kills each worker that takes it must not go round them for ever.
+const MOST_LOSSES: u32 = 5;
 
 impl Turn<'_, '_> {
     pub(super) fn attempt(&mut self, id: StepId) {
@@ -17,7 +22,17 @@ impl Turn<'_, '_> {
         if !std::mem::take(&mut self.live(id).has_pipeline) {
             return;
         }
+        self.live(id).lost = if let Outcome::Lost = outcome { self.node(id).live.lost + 1 } else { 0 };
+        let outcome = match outcome {
+            Outcome::Lost if self.halted(id).is_some() => Outcome::Terminated,
+            Outcome::Lost if self.node(id).live.lost >= MOST_LOSSES => Outcome::Failed(Failure::temporary(
+                "worker-lost",
+                format!("the worker was lost during {MOST_LOSSES} attempts in a row"),
+            )),
+            outcome => outcome,
+        };
         match outcome {
+            Outcome::Lost => self.attempt(id),
             Outcome::Done(value) => {
                 self.record(id).value = self.step(id).set.is_some().then_some([value]);
                 self.end(id, StepStatus::Done);

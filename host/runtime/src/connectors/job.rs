@@ -6,7 +6,7 @@ use sluicegate_workflow::Failure;
 use tokio::net::TcpStream;
 use url::Url;
 
-use crate::Network;
+use crate::Runtime;
 use crate::pipes::{Batch, Ending, Hub, NodeId, Outlet, Packer, PipeError, PipeId};
 use crate::sandbox::Scope;
 
@@ -30,7 +30,7 @@ impl From<Failure> for Stop {
 
 pub(crate) struct Job {
     pub(super) scope: Arc<Scope>,
-    pub(super) network: Arc<Network>,
+    pub(super) runtime: Runtime,
     hub: Arc<Hub>,
     node: NodeId,
 }
@@ -40,8 +40,8 @@ pub(super) struct Reader(Arc<Hub>, PipeId);
 pub(super) struct Writer(Outlet);
 
 impl Job {
-    pub(crate) fn new(scope: &Arc<Scope>, network: &Arc<Network>, hub: &Arc<Hub>, node: NodeId) -> Self {
-        Self { scope: scope.clone(), network: network.clone(), hub: hub.clone(), node }
+    pub(crate) fn new(scope: &Arc<Scope>, runtime: &Runtime, hub: &Arc<Hub>, node: NodeId) -> Self {
+        Self { scope: scope.clone(), runtime: runtime.clone(), hub: hub.clone(), node }
     }
 
     /// Its one input.
@@ -63,7 +63,7 @@ impl Job {
     }
 
     pub(super) async fn connect(&self, url: &Url) -> Result<TcpStream, Failure> {
-        self.network.connect(url, &self.scope.allowance.grants).await
+        self.runtime.network().connect(url, &self.scope.allowance.grants).await
     }
 
     pub(crate) fn ending(&self, result: Result<(), Stop>) -> Ending {
@@ -96,9 +96,9 @@ impl Writer {
         Ok(())
     }
 
-    pub(super) async fn write_block(&mut self, block: &str) -> Result<(), PipeError> {
+    pub(super) async fn write_block(&mut self, block: &(impl AsRef<[u8]> + ?Sized)) -> Result<(), PipeError> {
         let mut packer = Packer::default();
-        packer.block(block.as_bytes());
+        packer.block(block.as_ref());
         self.write(packer).await
     }
 

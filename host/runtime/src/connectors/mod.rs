@@ -5,6 +5,7 @@
 mod job;
 mod smtp;
 mod sql;
+mod stash;
 
 use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
@@ -13,13 +14,14 @@ use serde::de::DeserializeOwned;
 use sluicegate_workflow::{Failure, Grants};
 
 pub(crate) use self::job::{Job, Stop};
+pub use self::stash::{Data, Stash};
 use crate::budget::Demand;
 use crate::{Arity, Content, Description, Port, Wasm};
 
 /// What stands for a connector wherever components are stored as bytes. Its name follows.
 const MARKER: &str = "sluicegate connector ";
 
-pub(crate) static ALL: [Connector; 3] = [smtp::CONNECTOR, sql::QUERY, sql::LOAD];
+pub(crate) static ALL: [Connector; 5] = [smtp::CONNECTOR, sql::QUERY, sql::LOAD, stash::PUT, stash::GET];
 
 /// A name, a summary, the content and the arity.
 type PortSpec = (&'static str, &'static str, Content, Arity);

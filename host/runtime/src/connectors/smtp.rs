@@ -138,7 +138,8 @@ async fn connect(config: &Config, job: &Job) -> Result<AsyncSmtpConnection, Fail
     let (stream, host) = (job.connect(&url).await?, host_of(&url));
     if url.scheme() == "smtps" {
         let server = host.to_owned().try_into().map_err(|_| invalid("`server` has no valid host"))?;
-        let connector = tokio_rustls::TlsConnector::from(std::sync::Arc::new(job.network.tls().clone()));
+        let connector =
+            tokio_rustls::TlsConnector::from(std::sync::Arc::new(job.runtime.network().tls().clone()));
         let secure = connector.connect(server, stream).await.map_err(|error| lost(&error))?;
         return AsyncSmtpConnection::connect_with_transport(Box::new(Secure(secure)), &name)
             .await
@@ -151,8 +152,12 @@ async fn connect(config: &Config, job: &Job) -> Result<AsyncSmtpConnection, Fail
             return Err(Failure::processing("tls-failed", "the mail server does not offer STARTTLS")
                 .hint("set `tls: false` to send in the clear"));
         }
-        let roots =
-            job.network.extra_roots.iter().filter_map(|root| Certificate::from_der(root.to_vec()).ok());
+        let roots = job
+            .runtime
+            .network()
+            .extra_roots
+            .iter()
+            .filter_map(|root| Certificate::from_der(root.to_vec()).ok());
         let tls =
             roots.fold(TlsParameters::builder(host.to_owned()), |tls, root| tls.add_root_certificate(root));
         connection.starttls(tls.build_rustls().map_err(blame)?, &name).await.map_err(blame)?;

@@ -25,9 +25,11 @@ struct Job {
     addressing: Addressing,
     memory: Size,
     time: Duration,
+    in_background: bool,
 }
 
 pub(crate) struct Compiler {
+    pub(crate) in_background: bool,
     /// Another program that has this library in it, for when the current executable does not.
     pub(crate) program: Option<PathBuf>,
     pub(crate) time: Duration,
@@ -47,7 +49,12 @@ impl Compiler {
             None if cfg!(target_os = "linux") => "/proc/self/exe".into(),
             None => std::env::current_exe().map_err(broken)?,
         };
-        let job = serde_json::to_string(&Job { addressing, memory: self.memory, time: self.time });
+        let job = serde_json::to_string(&Job {
+            addressing,
+            memory: self.memory,
+            time: self.time,
+            in_background: self.in_background,
+        });
         let mut child = tokio::process::Command::new(program)
             // A program without the constructor refuses this, and so never acts on its input.
             .arg("--sluicegate-compile")
@@ -102,6 +109,9 @@ fn compile_if_asked() {
 }
 
 fn run_job(job: &Job) -> wasmtime::Result<()> {
+    if job.in_background {
+        crate::executor::give_way();
+    }
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
     // The parent keeps the time. The limit on the processor is for when the parent has died.
     let processor = (job.time.as_secs() + 2) * cores;

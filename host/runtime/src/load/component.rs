@@ -83,11 +83,13 @@ impl Code {
             memory: Some(limits::DESCRIBE_MEMORY),
             ..Activity::default()
         };
-        let setting = Setting::new(String::new(), 1, Vault::default(), Arc::new(drop));
+        let terms = runtime.terms();
+        terms.budget.check(self.demand)?;
+        let admission = terms.budget.admit(self.demand).await;
+        let setting = Setting::new(String::new(), 1, Vault::default(), Arc::new(drop), terms);
         let scope =
             Scope::new(Arc::new(Allowance::of(label, &limits, Default::default())), Arc::new(setting));
         let (code, shared) = (self.clone(), runtime.0.clone());
-        let admission = shared.sandbox.budget.admit(self.demand).await;
         let work = async move {
             let _admission = admission;
             let mut store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
@@ -133,7 +135,6 @@ impl Component {
             instances: needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_INSTANCE)).max(1),
             memory: (needs.max_initial_memory_size.unwrap_or(0) as usize) << 16,
         });
-        sandbox.budget.check(demand)?;
         let code = Code { instance, exports, demand };
         let description = code.describe(runtime, wasm.label(), None).await?;
         let imports =

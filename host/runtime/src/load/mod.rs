@@ -4,6 +4,7 @@ mod cache;
 mod compiler;
 mod component;
 mod description;
+mod fenced;
 mod identify;
 mod loader;
 pub(crate) mod registry;

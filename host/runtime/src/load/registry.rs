@@ -6,15 +6,16 @@ use docker_credential::DockerCredential;
 use futures_util::TryStreamExt;
 use oci_client::client::{ClientConfig, ClientProtocol, Config, ImageLayer};
 use oci_client::errors::OciDistributionError;
-use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciImageManifest};
+use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest};
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::json;
-use sluicegate_workflow::{Failure, Origin};
+use sluicegate_workflow::{Failure, Grants, Origin, Size};
 use tokio::io::AsyncReadExt;
 
+use super::fenced::Fenced;
 use super::{Cache, Component, Digest, Wasm};
-use crate::limits;
+use crate::{Network, limits};
 
 pub(crate) const SCHEME: &str = "oci://";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
@@ -36,16 +37,26 @@ impl<'a> Artifact<'a> {
         Ok(Self { name, reference })
     }
 
+    /// A registry on this machine is spoken to without TLS.
+    fn is_local(&self) -> bool {
+        let url = url::Url::parse(&format!("https://{}", self.reference.resolve_registry())).ok();
+        url.as_ref().and_then(Origin::of).is_some_and(|origin| origin.is_loopback())
+    }
+
+    /// The layer that is the component.
+    fn layer(&self, manifest: &[u8]) -> Result<OciDescriptor, Failure> {
+        let layers = serde_json::from_slice::<OciImageManifest>(manifest).map(|manifest| manifest.layers);
+        let layer = layers.unwrap_or_default().into_iter().find(|layer| layer.media_type == LAYER_TYPE);
+        layer.ok_or_else(|| {
+            Failure::user("not-an-activity", format!("`{}` is not a Wasm artifact", self.name))
+        })
+    }
+
     /// A client, and the credentials that `docker login` or `podman login` stored.
     fn connect(&self) -> Result<(Client, RegistryAuth), Failure> {
         let registry = self.reference.resolve_registry();
-        let origin = url::Url::parse(&format!("https://{registry}")).ok().as_ref().and_then(Origin::of);
         let config = ClientConfig {
-            protocol: if origin.is_some_and(|origin| origin.is_loopback()) {
-                ClientProtocol::Http
-            } else {
-                ClientProtocol::Https
-            },
+            protocol: if self.is_local() { ClientProtocol::Http } else { ClientProtocol::Https },
             connect_timeout: Some(Duration::from_secs(30)),
             read_timeout: Some(Duration::from_secs(120)),
             use_monolithic_push: true,
@@ -99,12 +110,7 @@ pub(crate) async fn pull(name: &str, cache: Option<&Cache>) -> Result<Wasm, Fail
             manifest
         }
     };
-    let layers = serde_json::from_slice::<OciImageManifest>(&manifest)
-        .map(|manifest| manifest.layers)
-        .unwrap_or_default();
-    let layer = layers.iter().find(|layer| layer.media_type == LAYER_TYPE);
-    let layer =
-        layer.ok_or_else(|| Failure::user("not-an-activity", format!("`{name}` is not a Wasm artifact")))?;
+    let layer = &artifact.layer(&manifest)?;
     let digest: Digest = layer.digest.parse()?;
     if let Some(bytes) = cached(digest) {
         return Wasm::new(name, bytes);
@@ -125,6 +131,31 @@ pub(crate) async fn pull(name: &str, cache: Option<&Cache>) -> Result<Wasm, Fail
     digest.verify(name, wasm.digest())?;
     cache.iter().for_each(|cache| cache.keep_blob(wasm.bytes()));
     Ok(wasm)
+}
+
+/// Fetches a component for a tenant. The cache is not asked, since another may have filled it.
+pub(crate) async fn pull_granted(name: &str, network: &Network, grants: &Grants) -> Result<Wasm, Failure> {
+    let (artifact, client) = (Artifact::parse(name)?, Fenced { network, grants, token: Default::default() });
+    let (reference, scheme) = (&artifact.reference, if artifact.is_local() { "http" } else { "https" });
+    let url = |path: String| {
+        url::Url::parse(&format!(
+            "{scheme}://{}/v2/{}/{path}",
+            reference.resolve_registry(),
+            reference.repository()
+        ))
+        .map_err(|error| Failure::user("invalid-reference", format!("`{name}` is not valid")).because(&error))
+    };
+    let version = reference.digest().or(reference.tag()).unwrap_or("latest");
+    let manifest =
+        client.get(&url(format!("manifests/{version}"))?, OCI_IMAGE_MEDIA_TYPE, Size::mib(4)).await?;
+    reference
+        .digest()
+        .iter()
+        .try_for_each(|pin| pin.parse::<Digest>()?.verify(name, Digest::of(&manifest)))?;
+    let digest: Digest = artifact.layer(&manifest)?.digest.parse()?;
+    let wasm =
+        Wasm::new(name, client.get(&url(format!("blobs/{digest}"))?, LAYER_TYPE, limits::COMPONENT).await?)?;
+    digest.verify(name, wasm.digest()).map(|()| wasm)
 }
 
 /// Uploads a component, and returns the reference that pins it.

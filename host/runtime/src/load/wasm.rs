@@ -6,13 +6,16 @@ use std::path::Path;
 use std::str::FromStr;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 use sluicegate_workflow::Failure;
+use tokio::io::AsyncBufReadExt;
 
 use crate::limits;
 
 /// A SHA-256 digest, written `sha256:` and 64 hexadecimal digits.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
 pub struct Digest([u8; 32]);
 
 impl Digest {
@@ -21,9 +24,26 @@ impl Digest {
         Self(Sha256::digest(bytes).into())
     }
 
+    /// The digest of all that `input` gives.
+    pub async fn of_stream(input: impl tokio::io::AsyncBufRead) -> std::io::Result<Self> {
+        let (mut input, mut hasher) = (std::pin::pin!(input), Sha256::new());
+        while let bytes @ [_, ..] = input.fill_buf().await? {
+            let count = bytes.len();
+            hasher.update(bytes);
+            input.as_mut().consume(count);
+        }
+        Ok(Self(hasher.finalize().into()))
+    }
+
     /// Its first 64 bits, for where a rare collision does no harm.
     pub fn short(&self) -> i64 {
         self.0[..8].iter().fold(0, |bits, byte| bits << 8 | i64::from(*byte))
+    }
+
+    /// Parts `NAME@sha256:…` into its name and its pin, if it has one.
+    pub fn split_pin(reference: &str) -> Result<(&str, Option<Self>), Failure> {
+        let Some(at) = reference.rfind("@sha256:") else { return Ok((reference, None)) };
+        Ok((&reference[..at], Some(reference[at + 1..].parse()?)))
     }
 
     /// Checks that what `name` turned out to be is what this pins.
@@ -65,6 +85,20 @@ impl FromStr for Digest {
         digits.map(Self).ok_or_else(|| {
             Failure::user("invalid-digest", format!("`{text}` is not `sha256:` and 64 hexadecimal digits"))
         })
+    }
+}
+
+impl From<Digest> for String {
+    fn from(digest: Digest) -> Self {
+        digest.to_string()
+    }
+}
+
+impl TryFrom<String> for Digest {
+    type Error = Failure;
+
+    fn try_from(text: String) -> Result<Self, Failure> {
+        text.parse()
     }
 }
 

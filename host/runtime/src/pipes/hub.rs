@@ -14,7 +14,7 @@ use sluicegate_workflow::Failure;
 
 use super::{Batch, Layout, NodeId, OutputId, PipeId, stall};
 use crate::budget::Charge;
-use crate::{ActivityReport, ActivityStatus, limits};
+use crate::{ActivityReport, ActivityStatus, PipeReport, limits};
 
 /// Why a call on a pipe did not succeed.
 #[derive(Debug, PartialEq)]
@@ -64,6 +64,8 @@ pub(super) struct Pipe {
     pub(super) capacity: usize,
     finished: bool,
     closed: bool,
+    blocks_read: u64,
+    bytes_read: u64,
 }
 
 #[derive(Default)]
@@ -166,14 +168,13 @@ impl Hub {
         };
         let weight = batch.view().weight();
         pipe.weight -= weight;
+        pipe.blocks_read += batch.ends.len() as u64;
+        pipe.bytes_read += batch.data.len() as u64;
         // Waking it for a run of batches saves switches. Where routes meet, the wait could be a stall.
         if pipe.weight <= pipe.capacity / 2 || (self.layout.has_loop && !pipe.is_full()) {
             state.wake_writer(&self.layout, id);
         }
         state.charge.shrink(weight);
-        let report = &mut state.nodes[reader].report;
-        report.blocks_in += batch.ends.len() as u64;
-        report.bytes_in += batch.data.len() as u64;
         Some(Ok(Some(batch)))
     }
 
@@ -359,10 +360,24 @@ impl Hub {
     pub(crate) fn outcome(&self) -> (Vec<ActivityReport>, Option<Option<Failure>>) {
         let state = self.state.lock();
         let cause = state.termination.as_ref().map(|termination| &termination.cause);
-        let reports = state.nodes[..self.layout.activities].iter().map(|node| {
-            let caused_by = cause.filter(|_| node.report.status == ActivityStatus::Terminated).cloned();
-            ActivityReport { caused_by, ..node.report.clone() }
-        });
+        let read = |id: &PipeId| {
+            let (layout, pipe) = (&self.layout, &self.layout.pipes[*id]);
+            let writer = layout.nodes[..layout.activities].get(layout.outputs[pipe.output].node);
+            PipeReport {
+                from: writer.map(|writer| writer.name.clone()),
+                port: pipe.port.clone(),
+                blocks: state.pipes[*id].blocks_read,
+                bytes: state.pipes[*id].bytes_read,
+            }
+        };
+        let reports =
+            state.nodes[..self.layout.activities].iter().zip(&self.layout.nodes).map(|(node, shape)| {
+                let pipes: Vec<_> = shape.inputs.iter().map(read).collect();
+                let (blocks_in, bytes_in) =
+                    pipes.iter().fold((0, 0), |sum, pipe| (sum.0 + pipe.blocks, sum.1 + pipe.bytes));
+                let caused_by = cause.filter(|_| node.report.status == ActivityStatus::Terminated).cloned();
+                ActivityReport { caused_by, pipes, blocks_in, bytes_in, ..node.report.clone() }
+            });
         (reports.collect(), state.termination.as_ref().map(|termination| termination.failure.clone()))
     }
 }

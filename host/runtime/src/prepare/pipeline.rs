@@ -126,6 +126,8 @@ impl Prepared {
                 .await
                 .map_err(|failure| in_with("", failure))?;
 
+            let permitted = program.runtime.permit(&activity.allow, &program.workflow.source().folder);
+            permitted.map_err(|failure| (at.child("allow"), failure.in_activity(&name)))?;
             let mut allowance = Allowance::of(&name, activity, program.workflow.source().folder.clone());
             let unmet = unmet_need(activity, &description).filter(|_| !config.pending);
             allowance.advice = advice(activity, &component, unmet.as_ref());
@@ -151,7 +153,7 @@ impl Prepared {
             memory: demands().map(|demand| demand.memory).sum::<usize>()
                 + wiring.layout.pipes.len() * limits::PIPE,
         };
-        program.runtime.0.sandbox.budget.check(demand).map_err(|failure| (place, failure))?;
+        program.runtime.terms().budget.check(demand).map_err(|failure| (place, failure))?;
         Ok(Self {
             runtime: program.runtime.clone(),
             stages,

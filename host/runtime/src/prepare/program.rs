@@ -6,10 +6,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 use sluicegate_workflow::template::Lookup;
-use sluicegate_workflow::{Failure, Pointer, Step, Variables, Workflow};
+use sluicegate_workflow::{Failure, Step, Variables, Workflow};
 
 use super::{Pipeline, Prepared};
-use crate::{Component, Runtime, Wasm};
+use crate::{Component, Digest, Runtime, Span, Wasm};
 
 /// Says what is known of a variable.
 pub type VariableLookup<'a> = dyn Fn(&str) -> Result<Lookup, Failure> + Sync + 'a;
@@ -27,18 +27,6 @@ pub fn today() -> String {
     jiff::ZonedDateTime::now().date().to_string()
 }
 
-/// Each distinct `use` of the steps that can run, with the place where it first stands.
-fn uses(workflow: &Workflow) -> IndexMap<&str, Pointer> {
-    let mut uses = IndexMap::new();
-    for step in workflow.enabled_steps() {
-        for (index, activity) in step.pipeline.iter().flatten().enumerate() {
-            uses.entry(activity.component.as_str())
-                .or_insert_with(|| step.at.child("pipeline").child(index).child("use"));
-        }
-    }
-    uses
-}
-
 impl Runtime {
     /// Reads what each `use` of a workflow names, unless it is among those that are `known`.
     pub async fn fetch_all(
@@ -47,7 +35,7 @@ impl Runtime {
         mut known: IndexMap<String, Wasm>,
     ) -> Result<IndexMap<String, Wasm>, Failure> {
         let mut files = IndexMap::new();
-        for (reference, at) in uses(workflow) {
+        for (reference, at) in workflow.uses() {
             let wasm = match known.swap_remove(reference) {
                 Some(wasm) => Ok(wasm),
                 None => self.fetch(reference, &workflow.source().folder).await,
@@ -64,7 +52,7 @@ impl Runtime {
         files: &IndexMap<String, Wasm>,
     ) -> Result<Program, Failure> {
         let mut components = HashMap::new();
-        for (reference, at) in uses(&workflow) {
+        for (reference, at) in workflow.uses() {
             let missing =
                 || Failure::user("unknown-activity", format!("there is no component `{reference}`"));
             let loaded =
@@ -80,6 +68,18 @@ impl Program {
     /// The workflow.
     pub fn workflow(&self) -> &Arc<Workflow> {
         &self.workflow
+    }
+
+    /// The digest of what each `use` names.
+    pub fn digests(&self) -> IndexMap<String, Digest> {
+        let digest = |reference: &str| Some((reference.to_owned(), self.components.get(reference)?.digest()));
+        self.workflow.uses().into_keys().filter_map(digest).collect()
+    }
+
+    /// The same program, with another `timeout` at its top.
+    #[must_use]
+    pub fn with_timeout(self, timeout: Span) -> Self {
+        Self { workflow: Arc::new(Arc::unwrap_or_clone(self.workflow).with_timeout(timeout)), ..self }
     }
 
     /// Checks one pipeline step of the workflow against its components.

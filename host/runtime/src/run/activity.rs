@@ -26,7 +26,7 @@ pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, 
     let code = match stage.component.body() {
         Body::Sandboxed(code) => code,
         Body::Connector(connector) => {
-            let job = Job::new(scope, &sandbox.network, hub, node);
+            let job = Job::new(scope, &prepared.runtime, hub, node);
             let work = async { Ok((connector.run)(&config, &job).await) };
             return hub.end(
                 node,

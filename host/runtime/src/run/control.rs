@@ -45,6 +45,11 @@ impl Control {
         self.0.stopping.cancel();
     }
 
+    /// Whether it has been told to stop.
+    pub fn is_stopping(&self) -> bool {
+        self.0.stopping.is_cancelled()
+    }
+
     /// The report so far, without outputs, once the run has begun.
     pub fn report(&self) -> Option<Report> {
         let mut report = self.0.live.get()?.report();

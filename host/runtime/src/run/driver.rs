@@ -15,7 +15,7 @@ use super::control::Live;
 use super::{Control, Run, activity, collect, streams};
 use crate::pipes::{Hub, Outlet};
 use crate::prepare::Prepared;
-use crate::sandbox::{Scope, Setting};
+use crate::sandbox::{Allowance, Scope, Setting};
 use crate::{Report, Vault, limits, new_run_id};
 
 /// Terminates the activities of a run that is dropped before it ends.
@@ -30,7 +30,8 @@ impl Drop for Abandon<'_> {
 impl Run<'_> {
     pub(super) async fn drive(mut self) -> Report {
         let id = self.id.take().unwrap_or_else(new_run_id);
-        let span = tracing::info_span!("run", id);
+        // An attempt is part of a run that has a span already.
+        let span = if self.key.is_none() { tracing::info_span!("run", id) } else { tracing::Span::none() };
         let run = async {
             let prepared = match self.pipeline.template.as_deref() {
                 Some((program, given)) => program.whole(given, Some(&id)).await?.prepared,
@@ -44,7 +45,16 @@ impl Run<'_> {
     }
 
     fn setting(&mut self, prepared: &Prepared, id: &str) -> Result<Arc<Setting>, Failure> {
-        let shared = &prepared.runtime.0;
+        let (shared, terms) = (&prepared.runtime.0, prepared.runtime.terms());
+        // The policy may have changed since the pipeline was loaded.
+        if let Some(policy) = &terms.policy {
+            terms.budget.check(prepared.demand)?;
+            for Allowance { name, grants, folder, .. } in
+                prepared.stages.iter().map(|stage| &*stage.allowance)
+            {
+                policy.permit(grants, folder).map_err(|failure| failure.in_activity(name))?;
+            }
+        }
         let granted = prepared.stages.iter().flat_map(|stage| &stage.allowance.grants.secrets);
         let vault = Vault::open(self.secrets.as_deref().unwrap_or(&*shared.secrets), granted);
         for stage in &prepared.stages {
@@ -53,20 +63,25 @@ impl Run<'_> {
         }
         let logger = self.logger.take().unwrap_or_else(|| shared.logger.clone());
         let (is_recorded, key) = (self.key.is_some(), self.key.take().unwrap_or_else(|| id.to_owned()));
-        Ok(Arc::new(Setting { is_recorded, ..Setting::new(key, self.attempt, vault, logger) }))
+        Ok(Arc::new(Setting {
+            is_recorded,
+            stash: self.stash.take(),
+            ..Setting::new(key, self.attempt, vault, logger, terms)
+        }))
     }
 
     async fn admit_and_run(self, prepared: &Arc<Prepared>, setting: Arc<Setting>, id: &str) -> Report {
-        let (shared, wiring) = (&prepared.runtime.0, &prepared.wiring);
+        let (shared, wiring, terms) = (&prepared.runtime.0, &prepared.wiring, &setting.terms);
+        let timeout = terms.policy.as_ref().map_or(prepared.timeout, |policy| policy.cap(prepared.timeout));
         let mut stopped = pin!(Control::stopped(self.control.as_ref()));
         let admission = tokio::select! {
             biased;
             _ = &mut stopped => return Report::stopped(id.to_owned()),
-            admission = shared.sandbox.budget.admit(prepared.demand) => Arc::new(admission),
+            admission = terms.budget.admit(prepared.demand) => Arc::new(admission),
         };
 
         let layout = &wiring.layout;
-        let hub = &Arc::new(Hub::new(layout.clone(), shared.sandbox.budget.memory.charge()));
+        let hub = &Arc::new(Hub::new(layout.clone(), terms.budget.memory.charge()));
         let scopes = prepared
             .stages
             .iter()
@@ -111,7 +126,7 @@ impl Run<'_> {
         let outside = async {
             let (cause, failure) = tokio::select! {
                 cause = stopped => (cause, None),
-                failure = expiry(prepared.timeout, live.began) => ("timeout", Some(failure)),
+                failure = expiry(timeout, live.began) => ("timeout", Some(failure)),
                 never = pump.then(|()| pending()) => never,
             };
             hub.terminate(cause, failure);
@@ -123,7 +138,9 @@ impl Run<'_> {
             never = outside => never,
         };
         std::mem::forget(abandon);
-        Report { outputs: outputs.into_iter().collect(), ..live.report() }
+        let report = Report { outputs: outputs.into_iter().collect(), ..live.report() };
+        terms.meter.count(&report);
+        report
     }
 }
 

@@ -14,9 +14,9 @@ use futures_util::future::BoxFuture;
 pub use streams::input_failure;
 use tokio::io::{AsyncBufRead, AsyncWrite};
 
-use crate::{LogLine, Logger, Pipeline, Report, Secrets};
+use crate::{LogLine, Logger, Pipeline, Report, Secrets, Stash};
 
-type Input<'a> = Pin<Box<dyn AsyncBufRead + Send + 'a>>;
+type Input<'a> = crate::Data<'a>;
 type Output<'a> = Pin<Box<dyn AsyncWrite + Send + 'a>>;
 
 /// A run that is being set up. Await it for its [`Report`], which a failed run has too.
@@ -34,6 +34,7 @@ pub struct Run<'a> {
     attempt: u32,
     secrets: Option<Arc<dyn Secrets>>,
     logger: Option<Logger>,
+    stash: Option<Arc<dyn Stash>>,
 }
 
 impl<'a> Run<'a> {
@@ -49,6 +50,7 @@ impl<'a> Run<'a> {
             attempt: 1,
             secrets: None,
             logger: None,
+            stash: None,
         }
     }
 
@@ -88,6 +90,11 @@ impl<'a> Run<'a> {
     /// Where this run's secrets come from, in place of the runtime's.
     pub fn secrets(self, secrets: Arc<dyn Secrets>) -> Self {
         Self { secrets: Some(secrets), ..self }
+    }
+
+    /// Where `store-put` and `store-get` keep data. Without one, they fail.
+    pub fn stash(self, stash: Arc<dyn Stash>) -> Self {
+        Self { stash: Some(stash), ..self }
     }
 
     /// Where this run's log lines go, in place of the runtime's.

@@ -7,6 +7,9 @@ use bytes::Bytes;
 use sluicegate_workflow::{Failure, Size};
 use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamError, StreamResult};
 
+use super::Scope;
+use crate::Meter;
+
 /// What a new file, folder or link counts as.
 pub(super) const ENTRY: u64 = 4 << 10;
 
@@ -14,11 +17,20 @@ pub(super) const ENTRY: u64 = 4 << 10;
 pub(super) struct Quota {
     limit: Size,
     written: Arc<AtomicU64>,
+    tenant: Arc<Meter>,
 }
 
 impl Quota {
-    pub(super) fn new(limit: Size) -> Self {
-        Self { limit, written: Arc::default() }
+    pub(super) fn of(scope: &Scope) -> Option<Self> {
+        // A file that is deleted and still open takes room that no measurement of storage finds.
+        let terms = &scope.setting.terms;
+        let limit = scope
+            .allowance
+            .disk
+            .into_iter()
+            .chain(terms.policy.iter().flat_map(|policy| policy.storage))
+            .min()?;
+        Some(Self { limit, written: Arc::default(), tenant: terms.meter.clone() })
     }
 
     pub(super) fn renew(&self) {
@@ -26,6 +38,7 @@ impl Quota {
     }
 
     pub(super) fn charge(&self, bytes: u64) -> wasmtime::Result<()> {
+        self.tenant.store(bytes)?;
         let fits = |written: u64| written.checked_add(bytes).filter(|total| *total <= self.limit.0);
         self.written.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {
             let message =

@@ -65,12 +65,7 @@ impl Files {
             wasi.preopened_dir(&path, name, perms)
                 .map_err(|error| unusable("cannot be opened").because(error.root_cause()))?;
         }
-        Ok(Self {
-            open: Vec::new(),
-            descriptors,
-            quota: allowance.disk.map(Quota::new),
-            folders: HashMap::new(),
-        })
+        Ok(Self { open: Vec::new(), descriptors, quota: Quota::of(scope), folders: HashMap::new() })
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) addressing: Addressing,
     pub(crate) linker: Linker<Guest>,
-    pub(crate) budget: Budget,
+    pub(crate) budget: Arc<Budget>,
     pub(crate) network: Arc<Network>,
     pub(super) ticker: Ticker,
 }
@@ -40,7 +40,7 @@ pub(crate) struct Guest {
 }
 
 impl Sandbox {
-    pub(crate) fn new(budget: Budget, network: Network) -> wasmtime::Result<Self> {
+    pub(crate) fn new(budget: Arc<Budget>, network: Network) -> wasmtime::Result<Self> {
         let (engine, addressing) = engine::create(budget.total_instances)?;
         // All of WASI is linked, so that any toolchain's guest loads. Policy decides what it reaches.
         let mut linker = Linker::new(&engine);
@@ -58,14 +58,14 @@ impl Sandbox {
 
     /// A store that reaches what `scope` grants. `max_batch` is the most that one call may copy.
     pub(crate) fn store(&self, scope: &Arc<Scope>, max_batch: usize) -> Result<Store<Guest>, Failure> {
-        let mut wasi = WasiCtx::builder();
+        let (budget, mut wasi) = (&scope.setting.terms.budget, WasiCtx::builder());
         wasi.stdout(Printer(scope.clone(), Stream::Stdout))
             .stderr(Printer(scope.clone(), Stream::Stderr))
             .max_random_size(limits::RANDOM_BYTES)
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        let files = Files::open(scope, &self.budget.descriptors, &mut wasi)?;
+        let files = Files::open(scope, &budget.descriptors, &mut wasi)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HANDLES);
         let mut http = WasiHttpCtx::new();
@@ -77,8 +77,8 @@ impl Sandbox {
             files,
             ends: None,
             http,
-            requests: Requests::new(scope, &self.network, &self.budget.descriptors),
-            limiter: Limiter { scope: scope.clone(), charge: self.budget.memory.charge() },
+            requests: Requests::new(scope, &self.network, &budget.descriptors),
+            limiter: Limiter { scope: scope.clone(), charge: budget.memory.charge() },
         };
 
         let mut store = Store::new(&self.engine, guest);

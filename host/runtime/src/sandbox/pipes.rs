@@ -5,8 +5,9 @@
 
 use std::sync::Arc;
 
+use encoding_rs::mem::{encode_latin1_lossy, is_str_latin1};
 use sluicegate_workflow::Failure;
-use wasmtime::component::{ComponentType, Lift, Linker, Resource, ResourceType, WasmList};
+use wasmtime::component::{ComponentType, Lift, Linker, Resource, ResourceType, WasmList, WasmStr};
 use wasmtime::{AsContext, StoreContextMut};
 
 use super::Guest;
@@ -74,7 +75,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
     pipes.func_wrap_async(
         "[method]writer.write",
         |store: Store<'_>, (writer, batch): (Resource<Writer>, Written)| {
-            Box::new(write(store, writer.rep() as usize, batch))
+            Box::new(write(store, writer, Data::InGuest(batch.data), batch.ends, batch.marks))
         },
     )?;
     pipes.func_wrap("[method]writer.finish", |mut store: Store<'_>, (writer,): (Resource<Writer>,)| {
@@ -86,21 +87,42 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
                 (ends(&mut store)?, readers.iter().map(|reader| reader.rep() as usize).collect::<Vec<_>>());
             answer(ends.hub.select(ends.node, &pipes).await.map(|index| index as u32))
         })
-    })
+    })?;
+    linker.instance("sluicegate:activity/spelled-pipes@1.0.0")?.func_wrap_async(
+        "write",
+        |store: Store<'_>, (writer, data, ends, marks): (Resource<Writer>, WasmStr, _, _)| {
+            Box::new(async move {
+                let spelled = data.to_str(&store)?;
+                wasmtime::ensure!(is_str_latin1(&spelled), "it spelled a byte with a character above U+00FF");
+                let bytes = encode_latin1_lossy(&spelled).into_owned();
+                write(store, writer, Data::Decoded(bytes), ends, marks).await
+            })
+        },
+    )
+}
+
+enum Data {
+    InGuest(WasmList<u8>),
+    Decoded(Vec<u8>),
 }
 
 async fn write(
     mut store: Store<'_>,
-    index: usize,
-    batch: Written,
+    writer: Resource<Writer>,
+    data: Data,
+    block_ends: WasmList<u32>,
+    marks: Vec<Mark>,
 ) -> wasmtime::Result<(Result<(), contract::PipeError>,)> {
     let mut taken = std::mem::take(&mut ends(&mut store)?.outlets);
-    let (outlet, max_batch) = (&mut taken[index], ends(&mut store)?.max_batch);
+    let (outlet, max_batch) = (&mut taken[writer.rep() as usize], ends(&mut store)?.max_batch);
     // The guest is suspended in this call, so its memory stays as it was checked.
     let view = View {
-        data: batch.data.as_le_slice(store.as_context()),
-        ends: batch.ends.as_le_slice(store.as_context()),
-        marks: &batch.marks,
+        data: match &data {
+            Data::InGuest(bytes) => bytes.as_le_slice(store.as_context()),
+            Data::Decoded(bytes) => bytes,
+        },
+        ends: block_ends.as_le_slice(store.as_context()),
+        marks: &marks,
     };
     let written = async {
         outlet.check(view, max_batch)?;

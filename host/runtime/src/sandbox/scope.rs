@@ -10,7 +10,8 @@ use sluicegate_workflow::{Activity, Failure, Grants, Size, Span};
 
 use super::console::Console;
 use crate::secrets::Vault;
-use crate::{ActivityReport, Level, Logger, Progress, limits};
+use crate::tenancy::Terms;
+use crate::{ActivityReport, Level, Logger, Progress, Stash, limits};
 
 const MOST_DENIALS: usize = 8;
 
@@ -52,11 +53,13 @@ pub(crate) struct Setting {
     pub(crate) is_recorded: bool,
     pub(crate) vault: Vault,
     pub(crate) logger: Logger,
+    pub(crate) terms: Arc<Terms>,
+    pub(crate) stash: Option<Arc<dyn Stash>>,
 }
 
 impl Setting {
-    pub(crate) fn new(key: String, attempt: u32, vault: Vault, logger: Logger) -> Self {
-        Self { work: Mutex::new((key, attempt)), is_recorded: false, vault, logger }
+    pub(crate) fn new(key: String, attempt: u32, vault: Vault, logger: Logger, terms: Arc<Terms>) -> Self {
+        Self { work: Mutex::new((key, attempt)), is_recorded: false, vault, logger, terms, stash: None }
     }
 }
 

@@ -69,7 +69,7 @@ impl Postgres {
         }
         let stream = job.connect(url).await?;
         let tls = if needs_tls {
-            job.network.tls().clone()
+            job.runtime.network().tls().clone()
         } else {
             crate::net::tls_config(rustls::RootCertStore::empty())
         };

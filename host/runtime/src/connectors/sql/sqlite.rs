@@ -52,7 +52,10 @@ fn granted(path: &Path, writes: bool, job: &Job) -> Result<std::path::PathBuf, F
     let missing = |error: std::io::Error| {
         Failure::user("file-not-found", format!("cannot open `{name}`")).because(&error)
     };
-    if !allowance.grants.lacking(&needs).is_empty() {
+    if job.scope.setting.terms.policy.as_ref().is_some_and(|policy| !policy.sqlite) {
+        return Err(Failure::user("not-granted", "this tenant may not open SQLite files")
+            .hint("SQLite runs outside the sandbox, so the operator has to grant it"));
+    } else if !allowance.grants.lacking(&needs).is_empty() {
         return Err(refused());
     }
     for folder in &allowance.grants.write {
@@ -96,7 +99,12 @@ impl Sqlite {
             _ => Authorization::Allow,
         };
         connection.authorizer(Some(authorize)).map_err(blame)?;
-        connection.progress_handler(1000, Some(move || interrupted.is_cancelled())).map_err(blame)?;
+        let mut pace = job.runtime.0.executor.pacer();
+        let progress = move || {
+            pace();
+            interrupted.is_cancelled()
+        };
+        connection.progress_handler(1000, Some(progress)).map_err(blame)?;
         // Otherwise a mistyped name in double quotes is taken for a string.
         connection
             .set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_DQS_DML, false)

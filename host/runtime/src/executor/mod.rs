@@ -3,18 +3,41 @@
 //! Guests do not run on tokio's workers. A worker keeps a task that it wakes for itself, which
 //! would put a whole pipeline on one core, and busy guests would delay the embedder's own tasks.
 
-use std::collections::VecDeque;
+mod queue;
+
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::{Arc, Once};
 use std::task::{Context, Poll, Waker};
+use std::time::{Duration, Instant};
 
 use async_task::{Runnable, ScheduleInfo, Task, WithInfo};
 use parking_lot::{Condvar, Mutex};
 
+pub(crate) use self::queue::Lane;
+use self::queue::Queue;
+
+/// About how long one turn is.
+const TURN: Duration = Duration::from_millis(1);
+
+thread_local! {
+    static TURN_BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// The threads, as one tenant has them.
+#[derive(Clone)]
 pub(crate) struct Executor {
+    pool: Arc<Pool>,
+    pub(crate) lane: Arc<Lane>,
+    /// Whether callers' threads serve other tenants too.
+    is_shared: bool,
+}
+
+struct Pool {
     shared: Arc<Shared>,
     started: Once,
+    in_background: bool,
     /// Serves guests' timers, files and sockets. It is not the caller's, which may be busy or gone
     /// while a guest is still cleaning up.
     reactor: Option<tokio::runtime::Runtime>,
@@ -27,44 +50,24 @@ struct Shared {
     work: Condvar,
 }
 
-/// Tasks whose wait is over take turns with tasks that used up their slice, so that a guest which
-/// has a little to do is not stuck behind every guest that spins.
-#[derive(Default)]
-struct Queue {
-    woken: VecDeque<Runnable>,
-    preempted: VecDeque<Runnable>,
-    preempted_next: bool,
-    dropped: bool,
-}
-
-impl Queue {
-    fn pop(&mut self) -> Option<Runnable> {
-        self.preempted_next = !self.preempted_next;
-        let (first, second) = if self.preempted_next {
-            (&mut self.woken, &mut self.preempted)
-        } else {
-            (&mut self.preempted, &mut self.woken)
-        };
-        first.pop_front().or_else(|| second.pop_front())
-    }
-}
-
 /// Work that is under way on the guests' threads. Await it for its result. Dropping it lets the work go on alone.
 pub struct Started<T>(Option<Task<T>>, Option<T>);
 
 impl Executor {
-    pub(crate) fn new() -> std::io::Result<Self> {
+    pub(crate) fn new(in_background: bool) -> std::io::Result<Self> {
         let reactor = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("sluicegate-io")
             .enable_all()
             .build()?;
-        Ok(Self {
-            shared: Arc::default(),
-            started: Once::new(),
-            handle: reactor.handle().clone(),
-            reactor: Some(reactor),
-        })
+        let (shared, started, handle) = (Arc::default(), Once::new(), reactor.handle().clone());
+        let pool = Pool { shared, started, in_background, handle, reactor: Some(reactor) };
+        Ok(Self { pool: Arc::new(pool), lane: Arc::default(), is_shared: false })
+    }
+
+    /// The same threads, with a fair share of its own.
+    pub(crate) fn share(&self) -> Self {
+        Self { pool: self.pool.clone(), lane: Arc::default(), is_shared: true }
     }
 
     /// Runs `work` here for one slice, and moves it to the threads only if that is not enough.
@@ -74,7 +77,14 @@ impl Executor {
         work: impl Future<Output = T> + Send + 'static,
     ) -> Started<T> {
         let mut work = self.with_reactor(work);
-        match Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop())) {
+        let mut poll = || Pin::new(&mut work).poll(&mut Context::from_waker(Waker::noop()));
+        let polled = match TURN_BEGAN.get() {
+            _ if !self.is_shared => poll(),
+            Some(began) if began.elapsed() < TURN / 2 => poll(),
+            None if self.lane.is_light() => take_turn(&self.lane, poll),
+            _ => Poll::Pending,
+        };
+        match polled {
             Poll::Ready(result) => Started(None, Some(result)),
             Poll::Pending => self.hand_over(work),
         }
@@ -87,8 +97,22 @@ impl Executor {
         self.hand_over(self.with_reactor(work))
     }
 
+    /// Paces native code that has a thread of its own and calls this often. Where it has had a
+    /// turn, this blocks until the next, for which one of the guests' threads stands still.
+    pub(crate) fn pacer(&self) -> impl FnMut() + Send + use<> {
+        let (executor, mut began) = (self.clone(), Instant::now());
+        move || {
+            if executor.is_shared && began.elapsed() >= TURN {
+                let (go, wait) = std::sync::mpsc::channel();
+                drop(executor.spawn(async move { go.send(()).map(|()| std::thread::sleep(TURN)) }));
+                let _ = wait.recv();
+                began = Instant::now();
+            }
+        }
+    }
+
     fn with_reactor<F: Future>(&self, work: F) -> impl Future<Output = F::Output> + Unpin + use<F> {
-        let (mut work, reactor) = (Box::pin(tokio::task::unconstrained(work)), self.handle.clone());
+        let (mut work, reactor) = (Box::pin(tokio::task::unconstrained(work)), self.pool.handle.clone());
         poll_fn(move |cx| {
             let _entered = reactor.enter();
             work.as_mut().poll(cx)
@@ -96,14 +120,12 @@ impl Executor {
     }
 
     fn hand_over<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
-        self.started.call_once(|| self.start_threads());
-        let shared = self.shared.clone();
+        self.pool.started.call_once(|| self.pool.start_threads());
+        let (shared, lane) = (self.pool.shared.clone(), self.lane.clone());
         let schedule = move |task, info: ScheduleInfo| {
-            if info.woken_while_running {
-                // The thread that ran it is about to look for work, so no other need be woken.
-                shared.queue.lock().preempted.push_back(task);
-            } else {
-                shared.queue.lock().woken.push_back(task);
+            shared.queue.lock().push(&lane, task, info.woken_while_running);
+            // A thread that has just run it is about to look for work, so no other need be woken.
+            if !info.woken_while_running {
                 shared.work.notify_one();
             }
         };
@@ -112,13 +134,32 @@ impl Executor {
         runnable.schedule();
         Started(Some(task), None)
     }
+}
 
+fn take_turn<T>(lane: &Lane, work: impl FnOnce() -> T) -> T {
+    let began = Instant::now();
+    TURN_BEGAN.set(Some(began));
+    let result = work();
+    TURN_BEGAN.set(None);
+    lane.charge(began.elapsed());
+    result
+}
+
+/// Makes this thread, and those that it starts, give way to others. Where that fails, they do not.
+pub(crate) fn give_way() {
+    let _ = rustix::process::nice(10);
+}
+
+impl Pool {
     fn start_threads(&self) {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            let shared = self.shared.clone();
+            let (shared, in_background) = (self.shared.clone(), self.in_background);
             let work = move || {
-                while let Some(task) = shared.next() {
-                    task.run();
+                if in_background {
+                    give_way();
+                }
+                while let Some((task, lane)) = shared.next() {
+                    take_turn(&lane, || task.run());
                 }
             };
             let thread = std::thread::Builder::new().name("sluicegate-guest".to_owned());
@@ -128,7 +169,7 @@ impl Executor {
 }
 
 impl Shared {
-    fn next(&self) -> Option<Runnable> {
+    fn next(&self) -> Option<(Runnable, Arc<Lane>)> {
         let mut queue = self.queue.lock();
         loop {
             match queue.pop() {
@@ -139,7 +180,7 @@ impl Shared {
     }
 }
 
-impl Drop for Executor {
+impl Drop for Pool {
     fn drop(&mut self) {
         self.shared.queue.lock().dropped = true;
         self.shared.work.notify_all();

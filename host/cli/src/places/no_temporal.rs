@@ -1,0 +1,57 @@
+//! What stands for Temporal in a build without it. No cluster can be made, so no method is ever called.
+
+use std::sync::Arc;
+
+use sluicegate_engine::remote::{Elsewhere, Mirror};
+use sluicegate_engine::{Files, RunSummary, Store};
+use sluicegate_runtime::{Data, Failure, Grants, Program, Runtime};
+
+use super::TemporalArgs;
+use crate::commands::worker::Offer;
+
+pub enum Cluster {}
+
+fn missing() -> Failure {
+    Failure::user("no-temporal", "this build has no Temporal")
+        .hint("build it with `--features temporal`, or use a release")
+}
+
+pub async fn connect(args: &TemporalArgs) -> Result<Option<Cluster>, Failure> {
+    args.store.as_ref().map_or(Ok(None), |_| Err(missing()))
+}
+
+pub async fn publish(_: &str, _: &str, _: &Program, _: &Files) -> Result<(), Failure> {
+    Err(missing())
+}
+
+impl Cluster {
+    pub fn driver(&self) -> Arc<dyn Elsewhere> {
+        match *self {}
+    }
+
+    pub async fn runs(&self, _: u32) -> Result<Vec<RunSummary>, Failure> {
+        match *self {}
+    }
+
+    pub async fn fetch(&self, _: &str, _: &Store, _: bool) -> Result<(String, Option<Mirror>), Failure> {
+        match *self {}
+    }
+
+    pub async fn stop(&self, _: &str, _: bool) -> Result<String, Failure> {
+        match *self {}
+    }
+
+    pub async fn output(&self, _: &str) -> Result<Option<Data<'static>>, Failure> {
+        match *self {}
+    }
+
+    pub async fn work(
+        &self,
+        _: Runtime,
+        _: Grants,
+        _: Offer,
+        _: impl Future<Output = ()>,
+    ) -> Result<(), Failure> {
+        match *self {}
+    }
+}

@@ -1,0 +1,106 @@
+//! Accepting connections, and ending them so that a client is never misled.
+
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::Version;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+
+use crate::host::{Commons, descriptor_share};
+
+/// How long a connection may be without a request, or take over a request's head.
+const IDLE: Duration = Duration::from_secs(60);
+const LINGER: Duration = Duration::from_secs(2);
+
+/// Listens on `HOST:PORT`, with room for a burst of connections.
+pub async fn bind(address: &str) -> std::io::Result<TcpListener> {
+    let address = tokio::net::lookup_host(address).await?.next().ok_or(std::io::ErrorKind::NotFound)?;
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(4096)
+}
+
+pub(crate) async fn accept(listener: TcpListener, router: Router, commons: &Commons) {
+    let places = Arc::new(Semaphore::new(descriptor_share() / 2));
+    while let Ok(place) = places.clone().acquire_owned().await {
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                // A token of its own, so that connections do not contend for one.
+                let served =
+                    commons.tasks.track_future(serve(stream, router.clone(), commons.draining.child_token()));
+                tokio::spawn(async move { (served.await, place) });
+            }
+            Err(error) => {
+                tracing::warn!("cannot accept a connection: {error}");
+                tokio::time::sleep(Duration::from_millis(50)).await;
+            }
+        }
+    }
+}
+
+async fn serve(mut stream: TcpStream, router: Router, draining: CancellationToken) {
+    // Without it, answers only come later.
+    let _ = stream.set_nodelay(true);
+    let (router, has_no_chunks) = (TowerToHyperService::new(router), AtomicBool::new(false));
+    let service = service_fn(|request: hyper::Request<_>| {
+        has_no_chunks.store(request.version() == Version::HTTP_10, Relaxed);
+        router.call(request)
+    });
+    let Ok(watched) = stream.as_fd().try_clone_to_owned() else { return };
+    let is_whole = {
+        let mut builder = http1::Builder::new();
+        builder.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(128 << 10);
+        let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(&mut stream), service));
+        let serve = async {
+            if let Some(served) = draining.run_until_cancelled(&mut connection).await {
+                return served.is_ok();
+            }
+            connection.as_mut().graceful_shutdown();
+            connection.await.is_ok()
+        };
+        tokio::select! {
+            biased;
+            is_whole = serve => is_whole,
+            () = hang_up(watched) => false,
+        }
+    };
+    match is_whole {
+        // HTTP/1.0 ends a whole body by closing, so only a reset shows that this one is cut short.
+        false if has_no_chunks.load(Relaxed) => drop(stream.set_zero_linger()),
+        false => {}
+        // Closing on a body that is still coming would reset the connection, and lose the refusal of it.
+        true => {
+            let mut nowhere = tokio::io::sink();
+            drop(
+                draining
+                    .run_until_cancelled(tokio::time::timeout(
+                        LINGER,
+                        tokio::io::copy(&mut stream, &mut nowhere),
+                    ))
+                    .await,
+            );
+        }
+    }
+}
+
+/// Waits until the client has gone. hyper sees that only when it reads, and it does not read while
+/// a body is waiting for a run that takes no more of it.
+async fn hang_up(socket: OwnedFd) {
+    loop {
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        if poll(&mut [PollFd::new(&socket, PollFlags::RDHUP)], Some(&Timespec::default())) == Ok(1) {
+            return;
+        }
+    }
+}

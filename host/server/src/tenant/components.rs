@@ -1,0 +1,273 @@
+//! A tenant's components: their versions, and what a `use` names among them.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use rusqlite::params;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sluicegate_engine::Files;
+use sluicegate_engine::sql::{Json, Queries, now, put_blob, timestamp};
+use sluicegate_runtime::{Component, Digest, Failure, Wasm};
+use sluicegate_workflow::{Pointer, Source};
+
+use super::agents::StoredAgent;
+use super::definitions::too_many;
+use super::{StoredWorkflow, Tenant};
+use crate::names;
+
+/// How many versions of a component are kept besides those that are pinned.
+const VERSIONS: usize = 10;
+
+/// What each `use` of a file stands for on this server: `NAME` or `NAME@sha256:…`.
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct Bindings(pub(crate) BTreeMap<String, String>);
+
+impl Bindings {
+    fn follows(&self, name: &str) -> bool {
+        self.0.values().any(|bound| bound == name)
+    }
+
+    /// Whether it needs this version, which `is_current` or not.
+    fn needs(&self, version: &ComponentInfo) -> bool {
+        let pinned = version.pinned();
+        self.0.values().any(|bound| *bound == pinned) || (version.current && self.follows(&version.name))
+    }
+}
+
+/// One version of a component.
+#[derive(Serialize, JsonSchema)]
+pub(crate) struct ComponentInfo {
+    /// What `use` calls it.
+    pub(crate) name: String,
+    /// What pins this version, after the name and `@`.
+    #[schemars(with = "String")]
+    digest: Digest,
+    /// Whether the bare name means this version.
+    current: bool,
+    /// Its size.
+    bytes: u32,
+    /// When it was last uploaded.
+    #[schemars(with = "String")]
+    uploaded: jiff::Timestamp,
+    /// What it says about itself: its ports, its configuration and what it needs.
+    description: Value,
+}
+
+impl ComponentInfo {
+    fn pinned(&self) -> String {
+        format!("{}@{}", self.name, self.digest)
+    }
+}
+
+fn in_use(name: &str, user: &str) -> Failure {
+    Failure::user("in-use", format!("`{name}` is used by {user}")).hint("change or delete that first")
+}
+
+impl Tenant {
+    fn select(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<ComponentInfo>, Failure> {
+        let sql = format!(
+            "SELECT name, digest, is_current, bytes, uploaded, description FROM components WHERE tenant = ? AND {condition}"
+        );
+        let info = |(name, digest, current, bytes, uploaded, Json(description)): (_, String, _, _, _, _)| {
+            Ok(ComponentInfo {
+                name,
+                digest: digest.parse()?,
+                current,
+                bytes,
+                uploaded: timestamp(uploaded),
+                description,
+            })
+        };
+        self.store().read(|db| db.all(&sql, values))?.into_iter().map(info).collect()
+    }
+
+    /// The current version of each.
+    pub(crate) fn components(&self, after: &str, limit: u32) -> Result<Vec<ComponentInfo>, Failure> {
+        self.select("is_current AND name > ? ORDER BY name LIMIT ?", params![self.id, after, limit])
+    }
+
+    /// The versions that `NAME` or `NAME@sha256:…` has, the current one first and then the newest.
+    pub(crate) fn versions(&self, reference: &str) -> Result<Vec<ComponentInfo>, Failure> {
+        let (name, pin) = Digest::split_pin(reference)?;
+        let condition = "name = ? AND digest = coalesce(?, digest) ORDER BY is_current DESC, uploaded DESC";
+        self.select(condition, params![self.id, name, pin.map(String::from)])
+    }
+
+    /// What each `use` names: what `given` says or, failing that, what it says itself. `trial` is
+    /// taken for the current version of its name.
+    pub(super) async fn resolve(
+        &self,
+        (source, uses): (&Source, IndexMap<&str, Pointer>),
+        given: &Bindings,
+        trial: Option<&Wasm>,
+    ) -> Result<(Files, Bindings), Failure> {
+        let (mut files, mut bindings) = (Files::new(), Bindings::default());
+        for (reference, at) in uses {
+            let wanted = given.0.get(reference).map_or(reference, String::as_str);
+            let (wasm, bound) = match trial.filter(|trial| trial.label() == wanted) {
+                Some(trial) => (trial.clone(), wanted.to_owned()),
+                None => self.fetch(wanted).await.map_err(|failure| source.locate(&at, failure))?,
+            };
+            files.insert(reference.to_owned(), wasm);
+            bindings.0.insert(reference.to_owned(), bound);
+        }
+        Ok((files, bindings))
+    }
+
+    /// A component, and the reference that names it from now on.
+    async fn fetch(&self, reference: &str) -> Result<(Wasm, String), Failure> {
+        let (is_remote, is_pinned) = (reference.contains("://"), Digest::split_pin(reference)?.1.is_some());
+        // A registry's own pin is of a manifest, and so is part of the name that it was fetched under.
+        let known = self
+            .versions(reference)?
+            .into_iter()
+            .chain(self.select("name = ?", [&self.id, reference])?)
+            .next();
+        // A tag is asked for again each time that a file which names it is stored.
+        if let Some(version) = known.filter(|_| is_pinned || !is_remote) {
+            let bound = if is_remote { version.pinned() } else { reference.to_owned() };
+            return Ok((Wasm::new(&version.name, self.store().blob(version.digest)?)?, bound));
+        }
+        let wasm = self.runtime().fetch(reference, &self.files()).await.map_err(|mut failure| {
+            if failure.code == "unknown-activity" && !reference.contains('/') {
+                failure.message =
+                    format!("`{reference}` is neither an uploaded component nor a standard activity");
+            }
+            failure
+        })?;
+        if !is_remote {
+            return Ok((wasm, reference.to_owned()));
+        }
+        let component = self.admit(&wasm).await?;
+        self.save(&wasm, &component).await?;
+        Ok((wasm.clone(), format!("{}@{}", wasm.label(), wasm.digest())))
+    }
+
+    /// Compiles a component, if the quotas allow it.
+    async fn admit(&self, wasm: &Wasm) -> Result<Component, Failure> {
+        let (versions, limits) = (self.select("name = ?", params![self.id, wasm.label()])?, self.limits());
+        let most = limits.settings.quotas.definitions;
+        if versions.is_empty() && self.components("", most)?.len() >= most as usize {
+            return Err(too_many("component", most));
+        }
+        if self.select("digest = ?", params![self.id, wasm.digest().to_string()])?.is_empty() {
+            limits.compile()?;
+        }
+        if !versions.iter().any(|version| version.digest == wasm.digest()) {
+            self.runtime().meter().store(wasm.bytes().len() as u64)?;
+        }
+        self.runtime().component(wasm).await
+    }
+
+    async fn save(&self, wasm: &Wasm, component: &Component) -> Result<(), Failure> {
+        let (tenant, wasm, mut description) = (self.id.clone(), wasm.clone(), json!(component.description()));
+        description["agent"] = component.is_agent().into();
+        let save = move |db: &rusqlite::Connection| {
+            put_blob(db, wasm.digest(), wasm.bytes())?;
+            db.run(
+                "UPDATE components SET is_current = 0 WHERE tenant = ? AND name = ?",
+                [&tenant, wasm.label()],
+            )?;
+            let row = params![
+                tenant,
+                wasm.label(),
+                wasm.digest().to_string(),
+                wasm.bytes().len() as u32,
+                now(),
+                Json(description)
+            ];
+            db.run("INSERT OR REPLACE INTO components VALUES (?, ?, ?, 1, ?, ?, ?)", row).map(drop)
+        };
+        self.store().write(save).await
+    }
+
+    /// Makes the file at `path` the current version of `name`, unless that would break what uses it.
+    /// It says whether the name is new.
+    pub(crate) async fn put_component(
+        self: &std::sync::Arc<Self>,
+        name: &str,
+        path: &std::path::Path,
+    ) -> Result<(bool, ComponentInfo), Failure> {
+        self.deploy(async {
+            let wasm = Wasm::new(name, std::fs::read(path).map_err(crate::roster::disk_failure)?)?;
+            let (component, before) = (self.admit(&wasm).await?, self.versions(name)?);
+            let breaks = |what: &str, user: &str, failure: Failure| {
+                Failure::user("would-break", format!("this would break the {what} `{user}`"))
+                    .because(&failure)
+                    .with_details(json!({ what: user, "error": failure }))
+                    .hint(format!(
+                        "change that first, or pin it to the version that it has with `{name}@sha256:…`"
+                    ))
+            };
+            let is_change = before.first().is_none_or(|current| current.digest != wasm.digest());
+            let (mut workflows, mut agents) = (Vec::new(), Vec::new());
+            for (user, stored) in self.all::<StoredWorkflow>()? {
+                if is_change && stored.uses.follows(name) {
+                    let checked = self.check_workflow(&user, &stored, Some(&wasm)).await;
+                    workflows.push((checked.map_err(|failure| breaks("workflow", &user, failure))?.0, user));
+                }
+            }
+            for (user, stored) in self.all::<StoredAgent>()? {
+                if is_change && stored.file.uses.follows(name) {
+                    let checked = self.check_agent(&user, &stored.file, Some(&wasm)).await;
+                    checked.map_err(|failure| breaks("agent", &user, failure))?;
+                    agents.push((user, stored));
+                }
+            }
+            self.save(&wasm, &component).await?;
+            self.workflows.write().extend(workflows.into_iter().map(|(deployed, user)| (user, deployed)));
+            for (user, stored) in &agents {
+                self.restart_agent(user, stored).await;
+            }
+            let mut versions = self.versions(name)?;
+            for old in versions.split_off(VERSIONS.min(versions.len())) {
+                if self.user_of(&old)?.is_none() {
+                    self.forget(old).await?;
+                }
+            }
+            Ok((before.is_empty(), versions.swap_remove(0)))
+        })
+        .await
+    }
+
+    /// Deletes one version, or all of them.
+    pub(crate) async fn delete_component(&self, reference: &str) -> Result<(), Failure> {
+        self.deploy(async {
+            let versions = self.versions(reference)?;
+            let first = versions.first().ok_or_else(|| names::not_found("component", reference))?;
+            if first.current && self.select("name = ?", params![self.id, first.name])?.len() > versions.len()
+            {
+                return Err(in_use(reference, "its bare name"));
+            }
+            for version in &versions {
+                self.user_of(version)?.map_or(Ok(()), |user| Err(in_use(reference, &user)))?;
+            }
+            for version in versions {
+                self.forget(version).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    fn user_of(&self, version: &ComponentInfo) -> Result<Option<String>, Failure> {
+        let workflows =
+            self.all::<StoredWorkflow>()?.into_iter().map(|(name, file)| ("workflow", name, file));
+        let agents = self.all::<StoredAgent>()?.into_iter().map(|(name, agent)| ("agent", name, agent.file));
+        Ok(workflows
+            .chain(agents)
+            .find(|(.., file)| file.uses.needs(version))
+            .map(|(kind, name, _)| format!("the {kind} `{name}`")))
+    }
+
+    async fn forget(&self, version: ComponentInfo) -> Result<(), Failure> {
+        let key = (self.id.clone(), version.name, version.digest.to_string());
+        self.store()
+            .write(|db| db.run("DELETE FROM components WHERE tenant = ? AND name = ? AND digest = ?", key))
+            .await?;
+        self.runtime().meter().release(version.bytes.into());
+        Ok(())
+    }
+}

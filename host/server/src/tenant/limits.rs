@@ -1,0 +1,105 @@
+//! The quotas that the server itself enforces. The runtime enforces memory, run time and storage.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use governor::clock::Clock;
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use sluicegate_runtime::Failure;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::Settings;
+
+/// How many requests other than calls may be under way, such as uploads and streams of events.
+const OPEN_REQUESTS: u32 = 512;
+
+pub(crate) struct Limits {
+    pub(crate) settings: Settings,
+    requests: DefaultDirectRateLimiter,
+    compiles: DefaultDirectRateLimiter,
+    open: Places,
+    pub(super) running: Places,
+    /// Recorded runs, whether they are running or waiting.
+    pub(super) accepted: Places,
+}
+
+#[derive(Clone)]
+pub(super) struct Places {
+    pub(super) free: Arc<Semaphore>,
+    pub(super) total: u32,
+}
+
+impl Places {
+    /// Those that were there before, if there are as many, so that what holds one still counts.
+    fn new(total: u32, before: Option<&Self>) -> Self {
+        let fresh = || Self { free: Arc::new(Semaphore::new(total as usize)), total };
+        before.filter(|before| before.total == total).map_or_else(fresh, Self::clone)
+    }
+
+    pub(super) fn taken(&self) -> u32 {
+        self.total - self.free.available_permits() as u32
+    }
+
+    fn take(&self, count: u32, code: &str, what: &str) -> Result<OwnedSemaphorePermit, Failure> {
+        let taken = self.free.clone().try_acquire_many_owned(count.min(self.total));
+        taken
+            .map_err(|_| over(code, format!("the tenant has as many {what} as it may: {}", self.total), 1000))
+    }
+}
+
+fn over(code: &str, message: String, retry_after_ms: u64) -> Failure {
+    let mut failure = Failure::temporary(code, message);
+    failure.retry_after_ms = Some(retry_after_ms);
+    failure
+}
+
+fn pass(limiter: &DefaultDirectRateLimiter, code: &str, most: NonZeroU32, what: &str) -> Result<(), Failure> {
+    limiter.check().map_err(|until| {
+        let wait = until.wait_time_from(limiter.clock().now());
+        over(code, format!("the tenant may make {most} {what}"), wait.as_millis() as u64 + 1)
+    })
+}
+
+impl Limits {
+    pub(super) fn new(settings: Settings, before: Option<&Self>) -> Self {
+        let quotas = &settings.quotas;
+        let running = quotas.concurrent_runs.get();
+        Self {
+            requests: RateLimiter::direct(Quota::per_second(quotas.requests_per_second)),
+            compiles: RateLimiter::direct(Quota::per_hour(quotas.compiles_per_hour)),
+            open: Places::new(OPEN_REQUESTS, before.map(|before| &before.open)),
+            running: Places::new(running, before.map(|before| &before.running)),
+            accepted: Places::new(
+                running.saturating_add(quotas.queued_runs),
+                before.map(|before| &before.accepted),
+            ),
+            settings,
+        }
+    }
+
+    pub(crate) fn request(&self) -> Result<(), Failure> {
+        pass(&self.requests, "request-quota", self.settings.quotas.requests_per_second, "requests a second")
+    }
+
+    pub(super) fn compile(&self) -> Result<(), Failure> {
+        pass(
+            &self.compiles,
+            "compile-quota",
+            self.settings.quotas.compiles_per_hour,
+            "new components an hour",
+        )
+    }
+
+    pub(crate) fn open(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        self.open.take(1, "request-quota", "requests under way")
+    }
+
+    /// A call does not queue: its client is waiting, and can do that better elsewhere.
+    pub(crate) fn call(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        self.running.take(1, "concurrency-quota", "runs under way")
+    }
+
+    pub(super) fn accept(&self, weight: u32) -> Result<OwnedSemaphorePermit, Failure> {
+        self.accepted.take(weight, "queue-quota", "runs under way or waiting")
+    }
+}

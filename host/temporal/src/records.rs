@@ -1,0 +1,142 @@
+//! Reading and stopping the command line's runs from any machine, and publishing a pipeline by name.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use sluicegate_engine::remote::{Bookmark, Frozen, Mirror, Update};
+use sluicegate_engine::sql::timestamp;
+use sluicegate_engine::{Files, RunSummary, Store, Try};
+use sluicegate_runtime::{Data, Failure, Program, RunStatus};
+
+use crate::cluster::unavailable;
+use crate::messages::{RunRef, Stint, StintRef, home};
+use crate::plan::PlanWorkflow;
+use crate::{Bucket, Cluster};
+
+impl Stint {
+    pub(crate) fn summary(&self, last: Option<&Update>) -> RunSummary {
+        let (status, error) = last.and_then(|last| last.end.clone()).unwrap_or_default();
+        let latest = Try {
+            status,
+            started: timestamp(self.started),
+            ended: last.map(|last| timestamp(last.time)),
+            error,
+        };
+        RunSummary { id: self.frozen.start.id.clone(), workflow: self.frozen.title().to_owned(), latest }
+    }
+}
+
+pub(crate) fn own(id: &str) -> RunRef {
+    RunRef { tenant: String::new(), id: id.to_owned() }
+}
+
+pub(crate) fn published(name: &str) -> String {
+    format!("{}/published/{name}", home(""))
+}
+
+impl Bucket {
+    /// Stores a pipeline with its components, for workflows in any language to call by `name`.
+    pub async fn publish(&self, name: &str, program: &Program, files: &Files) -> Result<(), Failure> {
+        if program.workflow().is_plan() {
+            return Err(Failure::user("not-a-pipeline", "only a pipeline can be called as an activity")
+                .hint("run a plan with `run --temporal`"));
+        }
+        let (frozen, blobs) = (Frozen::new(program, Default::default(), true), own("").blobs());
+        for wasm in files.values() {
+            self.keep_blob(&blobs, wasm.digest(), || Ok(wasm.bytes().clone())).await?;
+        }
+        self.keep_blob(&blobs, frozen.text, || Ok(program.workflow().source().text.clone().into())).await?;
+        self.write(&published(name), &frozen).await
+    }
+}
+
+impl Cluster {
+    async fn ids(&self) -> Result<Vec<String>, Failure> {
+        self.bucket.names(&(home("") + "/index")).await
+    }
+
+    /// The whole id of the run whose id is, or begins with, `start`.
+    async fn find(&self, start: &str) -> Result<String, Failure> {
+        if let Some(run) = self.bucket.find::<RunSummary>(&own(start).summary()).await.ok().flatten() {
+            return Ok(run.id);
+        }
+        let matches = self.ids().await?.into_iter().filter(|id| id.starts_with(&start.to_lowercase()));
+        sluicegate_engine::remote::only_run(start, matches.take(2).collect())
+    }
+
+    /// Up to `limit` runs, newest first.
+    pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>, Failure> {
+        let summary = async |id: String| {
+            let read = async || self.bucket.read::<RunSummary>(&own(&id).summary()).await;
+            let mut run = read().await?;
+            if run.latest.status == RunStatus::Running && self.running(&id).await?.is_none() {
+                // It may have ended between the two looks.
+                run = read().await?;
+                run.latest.status =
+                    if run.latest.ended.is_none() { RunStatus::Interrupted } else { run.latest.status };
+            }
+            Ok(run)
+        };
+        stream::iter(self.ids().await?.into_iter().rev().take(limit as usize))
+            .map(summary)
+            .buffered(16)
+            .try_collect()
+            .await
+    }
+
+    /// Copies a run into `store`, with its plan and components if `whole`, and gives its id. It
+    /// counts as running there, if it is, for as long as the mirror is held.
+    pub async fn fetch(
+        &self,
+        id: &str,
+        store: &Store,
+        whole: bool,
+    ) -> Result<(String, Option<Mirror>), Failure> {
+        let run = own(&self.find(id).await?);
+        let (is_running, names) =
+            (self.running(&run.id).await?.is_some(), self.bucket.names(&run.path("stints")).await?);
+        let mut held = None;
+        for name in &names {
+            let (stint, is_last) =
+                (StintRef { run: run.clone(), name: name.clone() }, names.last() == Some(name));
+            let began = self.bucket.read::<Stint>(&stint.path()).await?;
+            let (updates, are_all) = if is_last {
+                self.updates(&stint, 0).await?
+            } else {
+                (self.archived(&stint, 0).await?, true)
+            };
+            if whole && !are_all && !is_running {
+                return Err(Failure::temporary(
+                    "no-worker",
+                    "only a worker can say how far this run got, and none answers",
+                )
+                .hint("start one with `sluicegate worker`"));
+            }
+            for digest in
+                began.frozen.components.values().chain([&began.frozen.text]).filter(|_| whole && is_last)
+            {
+                store.keep_blob(self.bucket.blob(&run.blobs(), *digest).await?).await?;
+            }
+            let (mirror, bookmark) = (
+                store.import(&began.frozen, began.steps, began.started).await?,
+                Bookmark { stint: stint.name, updates: updates.len() },
+            );
+            mirror.record(updates, bookmark).await?;
+            held = (is_last && is_running).then_some(mirror);
+        }
+        Ok((run.id, held))
+    }
+
+    /// Asks a run to stop, and gives its whole id.
+    pub async fn stop(&self, id: &str, now: bool) -> Result<String, Failure> {
+        let id = self.find(id).await?;
+        self.running(&id)
+            .await?
+            .ok_or_else(|| Failure::user("not-running", format!("the run {id} is not running")))?;
+        self.workflow(&id).signal(PlanWorkflow::stop, now, Default::default()).await.map_err(unavailable)?;
+        Ok(id)
+    }
+
+    /// The output of a run whose file is one pipeline.
+    pub async fn output(&self, id: &str) -> Result<Option<Data<'static>>, Failure> {
+        self.bucket.stream(&own(id).path("output")).await
+    }
+}

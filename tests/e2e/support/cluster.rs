@@ -1,0 +1,123 @@
+//! A real Temporal server, a real S3 server, and workers.
+
+use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
+
+use super::services::{available, free_port};
+use super::{Project, Running, wait_until};
+
+pub fn has_temporal() -> bool {
+    cfg!(feature = "temporal") && available("the Temporal tests", "command -v temporal")
+}
+
+/// Without `database`, it keeps everything in memory.
+fn temporal_arguments(port: u16, database: Option<&str>) -> Vec<String> {
+    let fixed = "server start-dev --headless --ip 127.0.0.1 --log-level never --dynamic-config-value frontend.enableServerVersionCheck=false";
+    let more =
+        format!("--port {port} {}", database.map(|file| format!("--db-filename {file}")).unwrap_or_default());
+    format!("{fixed} {more}").split_whitespace().map(str::to_owned).collect()
+}
+
+fn await_namespace(port: u16) {
+    let mut describe = Command::new("temporal");
+    describe
+        .args(["workflow", "count", "--address", &format!("127.0.0.1:{port}")])
+        .env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
+    wait_until("Temporal is ready", || describe.output().unwrap().status.success());
+}
+
+/// The port of a server that all tests share. It ends when this process does, which closes its input.
+pub fn shared_temporal() -> u16 {
+    static SERVER: LazyLock<(u16, Child)> = LazyLock::new(|| {
+        let (port, mut command) = (free_port(), Command::new("sh"));
+        command
+            .args(["-c", r#"temporal "$@" & read -r _; kill -9 $!"#, "sh"])
+            .args(temporal_arguments(port, None));
+        command
+            .env("TEMPORAL_VERSION_CHECK_DISABLED", "1")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        let child = command.spawn().unwrap();
+        await_namespace(port);
+        (port, child)
+    });
+    SERVER.0
+}
+
+/// A Python that has Temporal's own SDK.
+pub fn python_with_temporal() -> Option<std::path::PathBuf> {
+    available("the test of the Python sample", "python3 -c 'import venv, ensurepip'").then(|| {
+        let folder = super::cache().with_file_name("temporal-python");
+        let install = r#"python3 -m venv "$0" && "$0/bin/pip" install --quiet --disable-pip-version-check -r examples/temporal/requirements.txt"#;
+        assert!(Command::new("sh").args(["-c", install]).arg(&folder).current_dir(super::repository()).status().unwrap().success());
+        folder.join("bin/python")
+    })
+}
+
+impl Project {
+    /// Has its commands use the Temporal at `port`, with a task queue and a folder as store of their own.
+    pub fn on_temporal(self, port: u16) -> Self {
+        self.with_env("SLUICEGATE_TEMPORAL", format!("127.0.0.1:{port}"))
+            .with_env("SLUICEGATE_STORE", "shared")
+            .with_env("TEMPORAL_TASK_QUEUE", sluicegate_runtime::new_run_id())
+    }
+
+    pub fn worker(&self, flags: &str) -> Running {
+        self.start(self.command(&format!("worker {flags}")))
+    }
+
+    /// A Temporal of its own, which keeps what it knows across a restart.
+    pub fn temporal(&self, port: u16, settings: &[&str]) -> Running {
+        let mut command = self.program("temporal");
+        command
+            .args(temporal_arguments(port, Some("temporal.db")))
+            .env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
+        command.args(settings.iter().flat_map(|setting| ["--dynamic-config-value", setting]));
+        let server = self.serve(command, port);
+        await_namespace(port);
+        server
+    }
+
+    /// Starts SeaweedFS, and has its commands use a bucket there as their store.
+    pub fn with_s3(self) -> Option<(Self, Running)> {
+        if !available("the S3 tests", "command -v weed") {
+            return None;
+        }
+        let actions = ["Admin", "Read", "Write", "List"];
+        let identity = serde_json::json!({ "name": "test", "credentials": [{ "accessKey": "key", "secretKey": "secret" }], "actions": actions });
+        let mut command = self
+            .write("s3/users.json", serde_json::json!({ "identities": [identity] }).to_string())
+            .program("weed");
+        command.args(
+            "server -ip 127.0.0.1 -dir s3 -s3 -s3.config s3/users.json -s3.port.iceberg 0 -master.peers none"
+                .split(' '),
+        );
+        command.args("-master.volumeSizeLimitMB 256 -volume.max 100 -volume.minFreeSpace 0".split(' '));
+        let ports = ["master", "volume", "filer", "s3"].map(|part| {
+            let port = free_port();
+            command.args([format!("-{part}.port={port}"), format!("-{part}.port.grpc={}", free_port())]);
+            port
+        });
+        let (server, endpoint) = (self.serve(command, ports[3]), format!("http://127.0.0.1:{}", ports[3]));
+        let mut create = self.program("curl");
+        create.args([
+            "-sf",
+            "--noproxy",
+            "*",
+            "--aws-sigv4",
+            "aws:amz:us-east-1:s3",
+            "-u",
+            "key:secret",
+            "-X",
+            "PUT",
+            &format!("{endpoint}/plans"),
+        ]);
+        wait_until("the bucket is made", || create.output().unwrap().status.success());
+        let project = self
+            .with_env("AWS_ENDPOINT", endpoint)
+            .with_env("AWS_ACCESS_KEY_ID", "key")
+            .with_env("AWS_SECRET_ACCESS_KEY", "secret");
+        Some((project.with_env("SLUICEGATE_STORE", "s3://plans/test").with_env("NO_PROXY", "*"), server))
+    }
+}

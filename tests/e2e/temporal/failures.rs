@@ -1,0 +1,92 @@
+//! Losing workers, Temporal and the command that started a run.
+
+use std::time::{Duration, Instant};
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::services::free_port;
+use crate::support::{Project, wait_until};
+
+#[test]
+fn a_plan_outlives_a_worker_and_a_restart_of_temporal_and_repeats_no_finished_step() {
+    let port = free_port();
+    let plan = "serial:
+      - { name: keep, pipeline: [{ use: store-put, from: input, with: { key: data } }] }
+      - <a>
+      - <b>
+      - <c>
+      - { name: fetch, pipeline: [{ use: store-get, with: { key: data } }, { use: write-file, with: { path: work/copy }, allow: { write: [work] } }] }";
+    let Some((project, _s3)) =
+        has_temporal().then(|| Project::plan(plan).on_temporal(port).with_s3()).flatten()
+    else {
+        return;
+    };
+    let (temporal, input) = (project.temporal(port, &[]), "a line of a large input\n".repeat(1_000_000));
+    // The one that is to be killed is alone until it has the step.
+    let (doomed, mut run) = (project.worker("--allow-write work"), project.hold("b").hold("c").start_flow());
+    run.send(&input);
+    drop(run.child.stdin.take());
+    project.await_note("b", 1);
+    let _others = [(); 2].map(|()| project.worker("--allow-write work"));
+    let killed = Instant::now();
+    drop(doomed);
+    project.await_note("b", 2);
+    println!("the lost step started elsewhere after {:?}", killed.elapsed());
+    let (lost, again) = (&project.notes()[1], &project.notes()[2]);
+    assert_eq!((&*lost[1], &*again[1], &lost[2]), ("1", "2", &again[2]));
+
+    // This step ends while Temporal is away, and for longer than it waits for a heartbeat.
+    project.mend("b").await_note("c", 1);
+    drop(temporal);
+    project.mend("c");
+    std::thread::sleep(Duration::from_secs(8));
+    let _temporal = project.temporal(port, &[]);
+    run.wait().done().steps("a:done b:done c:done fetch:done");
+    assert_eq!(project.noted(), "a b b c");
+    assert!(project.read("work/copy") == input);
+}
+
+#[test]
+fn a_run_goes_on_without_its_command_and_waits_for_a_worker() {
+    if !has_temporal() {
+        return;
+    }
+    let project = Project::plan("serial: [<a>, <b>]").on_temporal(shared_temporal());
+    let (first, run) = (project.worker("--allow-write work --drain 100ms"), project.hold("a").start_flow());
+    project.await_note("a", 1);
+    drop(run);
+    first.signal(Signal::TERM);
+    first.wait().done();
+    assert_eq!(project.json("runs")[0]["status"], "running");
+    project.restart("").fails("user", "still-running");
+    let _second = project.mend("a").worker("--allow-write work");
+    wait_until("it ends", || project.json("runs")[0]["status"] == "done");
+    assert_eq!(project.noted(), "a a b");
+}
+
+#[test]
+fn cancelling_the_workflow_stops_the_run_and_terminating_it_interrupts_it() {
+    for (how, code, status) in
+        [("cancel", 130, "stopped"), ("terminate", 75, "interrupted")].into_iter().filter(|_| has_temporal())
+    {
+        let project = Project::plan("serial: [<a>, <b>]").on_temporal(shared_temporal());
+        let (_worker, run) = (project.worker("--allow-write work"), project.hold("b").start_flow());
+        project.await_note("b", 1);
+        let mut command = project.program("temporal");
+        command.args([
+            "workflow",
+            how,
+            "--address",
+            &format!("127.0.0.1:{}", shared_temporal()),
+            "-w",
+            &project.latest_run(),
+        ]);
+        project.start(command).feed("").done();
+        run.wait().exits(code);
+        assert_eq!(project.json("runs")[0]["status"], json!(status));
+        project.mend("b").restart("").done();
+        assert_eq!(project.noted(), "a b b", "{how}");
+    }
+}

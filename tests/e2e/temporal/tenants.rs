@@ -1,0 +1,82 @@
+//! A server whose recorded runs are on Temporal.
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use crate::support::Project;
+use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::host::Host;
+
+fn host() -> Option<Host> {
+    let key = "c2x1aWNlZ2F0ZSB0ZXN0IGtleSwgMzIgYnl0ZXMuLi4=";
+    has_temporal().then(|| {
+        Host::start_in(
+            Project::new().on_temporal(shared_temporal()).with_env("SLUICEGATE_SECRET_KEY", key),
+            "",
+        )
+    })
+}
+
+#[test]
+fn a_run_goes_on_while_its_server_is_dead_and_is_then_recorded_once() {
+    let Some(mut host) = host() else { return };
+    let (tenant, _worker) = (host.tenant("a"), host.project.worker("--tenant-files state/tenants"));
+    tenant.upload("journal").store("w", "serial: [<a>, <b>, <c>]");
+    let files = host.files("a");
+    files.hold("b").hold("c");
+    let run = tenant.begin("w");
+    let path = format!("/v1/runs/{run}");
+    tenant.until(&path, |report| report["steps"]["b"]["activities"]["journal"]["status"] == "running");
+    host.end(Signal::KILL);
+    files.mend("b").await_note("c", 1);
+    host.serve();
+    tenant.until(&path, |report| report["steps"]["c"]["status"] == "running");
+    tenant.send(&format!("POST {path}/stop?now=true"), "").is(202);
+    assert_eq!(tenant.outcome(&run)["status"], "stopped");
+    files.mend("c");
+    tenant.send(&format!("POST {path}/restart"), "").is(202);
+    assert_eq!((&tenant.outcome(&run)["status"], files.noted()), (&json!("done"), "a b c c".to_owned()));
+    assert_eq!(tenant.get(&format!("{path}/logs"))["items"].as_array().unwrap().len(), 4);
+
+    assert_eq!(host.project.json("runs"), json!([]));
+    let kept = || {
+        host.project
+            .program("find")
+            .args(["shared", "-type", "f", "-path", &format!("*{run}*")])
+            .output()
+            .unwrap()
+            .stdout
+            .len()
+    };
+    assert!(kept() > 0);
+    tenant.send(&format!("DELETE {path}"), "").is(204);
+    assert_eq!(kept(), 0);
+}
+
+#[test]
+fn tenants_keep_their_secrets_grants_and_quotas_on_a_worker() {
+    let Some(host) = host() else { return };
+    let _worker = host.project.worker("--allow-write . --allow-secrets DB_PASSWORD");
+    let tenant = host.tenant("a --quota memory=64MiB --quota storage=2MiB --allow-net https://example.com");
+    tenant.upload("leak_secret hoard_memory count").send("PUT /v1/secrets/TOKEN", "hunter2-hunter2").is(201);
+    let run = |activities: &str| {
+        tenant.outcome(&tenant.store("w", &format!("pipeline: [{activities}]")).begin("w"))
+    };
+    assert_eq!(
+        run("{ use: leak_secret, allow: { secrets: [TOKEN] } }")["outputs"]["leak-secret.length"],
+        json!(["15"])
+    );
+    assert_eq!(
+        host.project.program("grep").args(["-r", "hunter2", "shared"]).status().unwrap().code(),
+        Some(1)
+    );
+    for (activities, code) in [
+        ("{ use: hoard_memory }", "memory-quota"),
+        ("{ use: count }, { use: store-put, with: { key: k } }", "storage-quota"),
+        ("{ use: hoard_memory, allow: { write: [work] } }", "not-granted"),
+        ("{ use: hoard_memory, allow: { net: ['https://example.com'] } }", "not-granted"),
+    ] {
+        assert_eq!(run(activities)["error"]["code"], code, "{activities}");
+    }
+    assert_eq!(tenant.get("/v1/usage")["runs"], 5);
+}
