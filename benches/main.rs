@@ -2,8 +2,10 @@
 
 mod command_line;
 mod data;
+mod doors;
 mod durable;
 mod extism;
+mod hosting;
 mod languages;
 mod load;
 mod measure;
@@ -11,7 +13,9 @@ mod records;
 #[path = "../tests/e2e/support/mod.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod support;
+mod temporal;
 mod timeouts;
+mod wrk;
 
 const BENCHMARKS: &[(&str, fn())] = &[
     ("records", records::throughput),
@@ -27,6 +31,13 @@ const BENCHMARKS: &[(&str, fn())] = &[
     ("agents", durable::agents),
     ("languages", languages::against_native),
     ("data", data::against_tools),
+    ("calls", hosting::small_calls),
+    ("neighbours", hosting::beside_spinners),
+    ("overload", hosting::overload),
+    ("tenants", hosting::many_tenants),
+    ("temporal", temporal::against_native),
+    ("workers", temporal::scaling),
+    ("doors", doors::through_each),
 ];
 
 fn main() {

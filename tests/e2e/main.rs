@@ -4,6 +4,7 @@ mod agent_feeds;
 mod agents;
 mod command_line;
 mod csv;
+mod docs;
 mod durability;
 mod errors;
 mod files;

@@ -2,6 +2,7 @@
 
 mod authoring;
 mod conformance;
+mod guides;
 #[path = "../e2e/support/mod.rs"]
 #[expect(dead_code, reason = "the other tests use the rest")]
 mod support;
@@ -21,6 +22,11 @@ macro_rules! for_each_language {
     ($($language:ident),*) => {$(
         mod $language {
             const LANGUAGE: &str = stringify!($language);
+
+            #[test]
+            fn the_sample_in_its_guide_works() {
+                super::has_toolchain(LANGUAGE).then(|| super::guides::sample(LANGUAGE));
+            }
 
             #[test]
             fn a_new_activity_builds_passes_its_test_and_runs() {

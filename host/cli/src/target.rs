@@ -114,7 +114,8 @@ impl Target {
             return None;
         }
         let source = Source::read(self.name.as_ref()).ok()?;
-        Agent::is_meant(&source).then(|| Agent::read(&self.name))
+        // Most workflows do not have the word at all, and need not be parsed twice.
+        (source.text.contains("feed") && Agent::is_meant(&source)).then(|| Agent::read(&self.name))
     }
 
     pub fn workflow(&self) -> Result<(Workflow, Variables), Failure> {

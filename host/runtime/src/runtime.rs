@@ -215,9 +215,8 @@ impl Builder {
         Self { compiler: Compiler { program: Some(program.into()), ..self.compiler }, ..self }
     }
 
-    /// Has guests and compiles give way to the machine's other threads, so that a server answers
-    /// promptly however busy they are.
-    pub fn in_background(self) -> Self {
+    /// Has compiles give way to guests and to the machine's other work, as suits a server.
+    pub fn compile_in_background(self) -> Self {
         Self { compiler: Compiler { in_background: true, ..self.compiler }, ..self }
     }
 
@@ -254,7 +253,7 @@ impl Builder {
         };
         let memory = self.memory.map_or_else(budget::default_memory, Ok).map_err(|error| failed(&error))?;
         let budget = Arc::new(Budget::new(self.instances, memory));
-        let executor = Executor::new(self.compiler.in_background).map_err(|error| failed(&error))?;
+        let executor = Executor::new().map_err(|error| failed(&error))?;
         let terms = Terms { policy: None, budget: budget.clone(), meter: Arc::new(Meter::new(&executor)) };
         let sandbox = Sandbox::new(budget, Network::new(self.resolver, self.roots))
             .map_err(|error| failed(error.root_cause()))?;

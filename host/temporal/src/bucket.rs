@@ -9,11 +9,11 @@ use object_store::buffered::BufWriter;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::prefix::PrefixStore;
-use object_store::{Error, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{Error, GetResult, GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sluicegate_runtime::{Data, Digest, Failure, input_failure};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::io::StreamReader;
 
 /// The version of the layout and of the JSON in it.
@@ -68,6 +68,10 @@ impl Bucket {
 
     pub(crate) async fn stream(&self, path: &str) -> Result<Option<Data<'static>>, Failure> {
         match self.0.get(&path.into()).await {
+            // A file's stream comes in pieces of 8 KiB, each through another thread.
+            Ok(GetResult { payload: GetResultPayload::File(file, _), .. }) => {
+                Ok(Some(Box::pin(BufReader::with_capacity(1 << 20, tokio::fs::File::from_std(file)))))
+            }
             Ok(found) => Ok(Some(Box::pin(StreamReader::new(
                 found.into_stream().map_err(|error| std::io::Error::other(failed(error))),
             )))),

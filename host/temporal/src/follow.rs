@@ -92,7 +92,8 @@ impl Cluster {
                 .await?;
         }
         let earlier = self.bucket.names(&reference.path("stints")).await?.len();
-        if frozen.has_input && earlier == 0 {
+        // The command line has put its input there itself.
+        if frozen.has_input && earlier == 0 && !reference.tenant.is_empty() {
             self.bucket.upload(&reference.path("input"), input, |_| Ok(())).await?;
         }
         let (stint, policy) =

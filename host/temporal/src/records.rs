@@ -135,6 +135,11 @@ impl Cluster {
         Ok(id)
     }
 
+    /// Stores the input of a run that has been recorded without it, before that is driven.
+    pub async fn give_input(&self, id: &str, input: Data<'_>) -> Result<(), Failure> {
+        self.bucket.upload(&own(id).path("input"), input, |_| Ok(())).await
+    }
+
     /// The output of a run whose file is one pipeline.
     pub async fn output(&self, id: &str) -> Result<Option<Data<'static>>, Failure> {
         self.bucket.stream(&own(id).path("output")).await

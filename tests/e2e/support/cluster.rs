@@ -7,12 +7,15 @@ use super::services::{available, free_port};
 use super::{Project, Running, wait_until};
 
 pub fn has_temporal() -> bool {
-    cfg!(feature = "temporal") && available("the Temporal tests", "command -v temporal")
+    static FOUND: LazyLock<bool> = LazyLock::new(|| available("the Temporal tests", "command -v temporal"));
+    cfg!(feature = "temporal") && *FOUND
 }
 
 /// Without `database`, it keeps everything in memory.
 fn temporal_arguments(port: u16, database: Option<&str>) -> Vec<String> {
-    let fixed = "server start-dev --headless --ip 127.0.0.1 --log-level never --dynamic-config-value frontend.enableServerVersionCheck=false";
+    let fixed = "server start-dev --headless --ip 127.0.0.1 --log-level never \
+        --dynamic-config-value frontend.enableServerVersionCheck=false \
+        --dynamic-config-value history.transferProcessorMaxPollRPS=10000";
     let more =
         format!("--port {port} {}", database.map(|file| format!("--db-filename {file}")).unwrap_or_default());
     format!("{fixed} {more}").split_whitespace().map(str::to_owned).collect()
@@ -81,7 +84,7 @@ impl Project {
 
     /// Starts SeaweedFS, and has its commands use a bucket there as their store.
     pub fn with_s3(self) -> Option<(Self, Running)> {
-        if !available("the S3 tests", "command -v weed") {
+        if !available("the S3 tests", "command -v weed && command -v curl") {
             return None;
         }
         let actions = ["Admin", "Read", "Write", "List"];

@@ -5,6 +5,7 @@ pub mod cluster;
 pub mod feed;
 pub mod guests;
 pub mod host;
+pub mod pages;
 pub mod plan;
 pub mod services;
 pub mod web;

@@ -93,7 +93,14 @@ async fn load(args: &Args, screen: &Screen) -> Result<Loaded, Failure> {
     }
     let input = stdio::input().map_err(|error| input_failure(&error))?;
     let (engine, folder) = setup::engine(&place, screen, setup::size(&workflow))?;
-    Ok(Loaded::Plan(Box::new(engine.start(workflow, variables, input).await?), place, folder))
+    let Place::Temporal(cluster) = &place else {
+        return Ok(Loaded::Plan(Box::new(engine.start(workflow, variables, input).await?), place, folder));
+    };
+    let run = engine.start(workflow, variables, tokio::io::empty()).await?;
+    if run.reads_input() {
+        cluster.give_input(run.id(), Box::pin(input)).await?;
+    }
+    Ok(Loaded::Plan(Box::new(run), place, folder))
 }
 
 /// Runs a pipeline between standard input and standard output.

@@ -34,7 +34,7 @@ pub struct Args {
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let mut signals = Signals::listen()?;
     let elsewhere = places::connect(&args.temporal).await?.map(|cluster| cluster.driver());
-    let builder = setup::builder(screen, usize::MAX).in_background().on_compile(|_| ());
+    let builder = setup::builder(screen, usize::MAX).compile_in_background().on_compile(|_| ());
     let runtime = args.memory.into_iter().fold(builder, |builder, memory| builder.memory(memory)).build()?;
     let options =
         Options { drain: args.drain.0, keep_for: args.keep_for.0, keep_runs: args.keep_runs, elsewhere };

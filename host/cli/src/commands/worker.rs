@@ -42,7 +42,7 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let mut signals = Signals::listen()?;
     let missing = || Failure::user("invalid-arguments", "a worker needs `--temporal ADDR` and `--store URL`");
     let cluster = places::connect(&args.temporal).await?.ok_or_else(missing)?;
-    let runtime = setup::builder(screen, usize::MAX).in_background().on_compile(|_| ()).build()?;
+    let runtime = setup::builder(screen, usize::MAX).compile_in_background().on_compile(|_| ()).build()?;
     tracing::info!(task_queue = args.temporal.task_queue, slots = args.offer.slots, "working");
     cluster.work(runtime, args.allow.grants(), args.offer, signals.next()).await?;
     Ok(Exit::Done)

@@ -41,6 +41,10 @@ impl Cluster {
         match *self {}
     }
 
+    pub async fn give_input(&self, _: &str, _: Data<'_>) -> Result<(), Failure> {
+        match *self {}
+    }
+
     pub async fn output(&self, _: &str) -> Result<Option<Data<'static>>, Failure> {
         match *self {}
     }

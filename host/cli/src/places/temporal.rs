@@ -49,6 +49,10 @@ impl Cluster {
         self.0.stop(id, now).await
     }
 
+    pub async fn give_input(&self, id: &str, input: Data<'_>) -> Result<(), Failure> {
+        self.0.give_input(id, input).await
+    }
+
     pub async fn output(&self, id: &str) -> Result<Option<Data<'static>>, Failure> {
         self.0.output(id).await
     }

@@ -39,6 +39,11 @@ impl Recorded {
         self.checked.program.workflow()
     }
 
+    /// Whether a step reads its input.
+    pub fn reads_input(&self) -> bool {
+        self.frozen.has_input
+    }
+
     /// What the user should know before it goes on.
     pub fn warnings(&self) -> &[Failure] {
         &self.checked.warnings

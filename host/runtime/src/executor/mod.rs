@@ -37,7 +37,6 @@ pub(crate) struct Executor {
 struct Pool {
     shared: Arc<Shared>,
     started: Once,
-    in_background: bool,
     /// Serves guests' timers, files and sockets. It is not the caller's, which may be busy or gone
     /// while a guest is still cleaning up.
     reactor: Option<tokio::runtime::Runtime>,
@@ -54,14 +53,14 @@ struct Shared {
 pub struct Started<T>(Option<Task<T>>, Option<T>);
 
 impl Executor {
-    pub(crate) fn new(in_background: bool) -> std::io::Result<Self> {
+    pub(crate) fn new() -> std::io::Result<Self> {
         let reactor = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
             .thread_name("sluicegate-io")
             .enable_all()
             .build()?;
         let (shared, started, handle) = (Arc::default(), Once::new(), reactor.handle().clone());
-        let pool = Pool { shared, started, in_background, handle, reactor: Some(reactor) };
+        let pool = Pool { shared, started, handle, reactor: Some(reactor) };
         Ok(Self { pool: Arc::new(pool), lane: Arc::default(), is_shared: false })
     }
 
@@ -145,19 +144,11 @@ fn take_turn<T>(lane: &Lane, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Makes this thread, and those that it starts, give way to others. Where that fails, they do not.
-pub(crate) fn give_way() {
-    let _ = rustix::process::nice(10);
-}
-
 impl Pool {
     fn start_threads(&self) {
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from) {
-            let (shared, in_background) = (self.shared.clone(), self.in_background);
+            let shared = self.shared.clone();
             let work = move || {
-                if in_background {
-                    give_way();
-                }
                 while let Some((task, lane)) = shared.next() {
                     take_turn(&lane, || task.run());
                 }

@@ -109,8 +109,10 @@ fn compile_if_asked() {
 }
 
 fn run_job(job: &Job) -> wasmtime::Result<()> {
+    // So that it gives way to guests.
     if job.in_background {
-        crate::executor::give_way();
+        // Where this is refused, it merely competes with them.
+        let _ = rustix::process::nice(5);
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;
     // The parent keeps the time. The limit on the processor is for when the parent has died.

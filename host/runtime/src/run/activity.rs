@@ -1,5 +1,6 @@
 //! One activity of a run, from its fresh store to the record of how it ended.
 
+use std::pin::pin;
 use std::sync::Arc;
 
 use super::control::Live;
@@ -30,8 +31,7 @@ pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, 
             let work = async { Ok((connector.run)(&config, &job).await) };
             return hub.end(
                 node,
-                sandbox
-                    .supervise(scope, interrupt_at, work)
+                Box::pin(sandbox.supervise(scope, interrupt_at, work))
                     .await
                     .map_or_else(halted, |result| job.ending(result)),
             );
@@ -45,9 +45,13 @@ pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, 
     let (inputs, outputs) = ends.handles();
     store.data_mut().ends = Some(ends);
 
-    let work = async { code.stage(&mut store).await?.call_run(&mut store, &config, &inputs, &outputs).await };
-    let ending =
-        sandbox.supervise(scope, interrupt_at, work).await.map_or_else(halted, |result| scope.ending(result));
+    let ending = {
+        let work = pin!(async {
+            code.stage(&mut store).await?.call_run(&mut store, &config, &inputs, &outputs).await
+        });
+
+        sandbox.supervise(scope, interrupt_at, work).await.map_or_else(halted, |result| scope.ending(result))
+    };
     if let (Ending::Returned, Some(ends)) = (&ending, &mut store.data_mut().ends) {
         // An error here has been recorded as the activity's own.
         let _ = Outlet::finish_on_return(&mut ends.outlets);

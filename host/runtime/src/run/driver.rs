@@ -32,9 +32,10 @@ impl Run<'_> {
         let id = self.id.take().unwrap_or_else(new_run_id);
         // An attempt is part of a run that has a span already.
         let span = if self.key.is_none() { tracing::info_span!("run", id) } else { tracing::Span::none() };
+        // What is seldom needed is boxed, since a large future takes a tiny run long to move.
         let run = async {
             let prepared = match self.pipeline.template.as_deref() {
-                Some((program, given)) => program.whole(given, Some(&id)).await?.prepared,
+                Some((program, given)) => Box::pin(program.whole(given, Some(&id))).await?.prepared,
                 None => self.pipeline.prepared.clone(),
             };
             let setting = self.setting(&prepared, &id)?;

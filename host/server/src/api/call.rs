@@ -138,7 +138,8 @@ impl Call {
             let logs: Vec<_> = logs.lock().drain(..).map(stored).collect();
             let size = serde_json::to_vec(&(&report, &logs)).map_or(0, |json| json.len() as u64);
             if self.tenant.runtime().meter().store(size).is_ok()
-                && let Err(failure) = self.tenant.store().record_call(name, step, report.clone(), logs).await
+                && let Err(failure) =
+                    Box::pin(self.tenant.store().record_call(name, step, report.clone(), logs)).await
             {
                 tracing::error!(tenant = self.tenant.name, "cannot record a failed call: {failure}");
             }

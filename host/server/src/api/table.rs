@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use axum::Router;
 use axum::extract::{FromRequestParts, RawPathParams, Request};
-use axum::http::Method;
+use axum::http::{Method, StatusCode};
 use axum::routing::{MethodFilter, on};
 use sluicegate_runtime::Failure;
 
@@ -100,8 +100,10 @@ impl Table {
         let serve = async move |request: Request| {
             let ((host, traffic, handler), began, (mut head, body)) =
                 (&*shared, Instant::now(), request.into_parts());
+            let bearer = needs.map(|_| authenticate(host, &head.headers)).transpose();
+            let tenant = bearer.iter().flatten().find_map(|bearer| bearer.tenant.clone());
             let answer = async {
-                let bearer = needs.map(|_| authenticate(host, &head.headers)).transpose()?;
+                let bearer = bearer?;
                 let who = admit(bearer.as_deref())?;
                 let path = RawPathParams::from_request_parts(&mut head, &())
                     .await
@@ -113,6 +115,10 @@ impl Table {
                 handler(ask).await
             };
             let response = answer.await.unwrap_or_else(|problem| problem.respond(&host.commons));
+            let refused = tenant.filter(|_| response.status() == StatusCode::TOO_MANY_REQUESTS);
+            if let Some(delay) = refused.and_then(|tenant| tenant.limits().refusal_delay()) {
+                tokio::time::sleep(delay).await;
+            }
             traffic.count(response.status(), began.elapsed());
             response
         };

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
+use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
@@ -13,7 +14,13 @@ use crate::Settings;
 /// How many requests other than calls may be under way, such as uploads and streams of events.
 const OPEN_REQUESTS: u32 = 512;
 
+/// How many refusals a second are immediate, and how long the rest take. Without that wait, a client
+/// that retries at once would have the server spend its processors on saying no.
+const QUICK_REFUSALS: NonZeroU32 = NonZeroU32::new(4000).unwrap();
+const SLOW_REFUSAL: Duration = Duration::from_millis(100);
+
 pub(crate) struct Limits {
+    refusals: DefaultDirectRateLimiter,
     pub(crate) settings: Settings,
     requests: DefaultDirectRateLimiter,
     compiles: DefaultDirectRateLimiter,
@@ -65,6 +72,7 @@ impl Limits {
         let quotas = &settings.quotas;
         let running = quotas.concurrent_runs.get();
         Self {
+            refusals: RateLimiter::direct(Quota::per_second(QUICK_REFUSALS)),
             requests: RateLimiter::direct(Quota::per_second(quotas.requests_per_second)),
             compiles: RateLimiter::direct(Quota::per_hour(quotas.compiles_per_hour)),
             open: Places::new(OPEN_REQUESTS, before.map(|before| &before.open)),
@@ -79,6 +87,11 @@ impl Limits {
 
     pub(crate) fn request(&self) -> Result<(), Failure> {
         pass(&self.requests, "request-quota", self.settings.quotas.requests_per_second, "requests a second")
+    }
+
+    /// How long to hold back a 429, if at all.
+    pub(crate) fn refusal_delay(&self) -> Option<Duration> {
+        self.refusals.check().err().map(|_| SLOW_REFUSAL)
     }
 
     pub(super) fn compile(&self) -> Result<(), Failure> {

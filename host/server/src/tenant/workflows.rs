@@ -75,7 +75,7 @@ impl Deployed {
                 Err(Failure::user("not-a-pipeline", "this workflow is a plan, which cannot be called")
                     .hint("start a recorded run of it, at `…/runs`"))
             }
-            _ => self.program.pipeline(&workflow.typed(variables)).await,
+            _ => Box::pin(self.program.pipeline(&workflow.typed(variables))).await,
         }
     }
 }
@@ -164,7 +164,7 @@ impl Tenant {
             if let Some(deployed) = loaded() {
                 return Ok(deployed);
             }
-            let (deployed, _) = self.check_workflow(name, &self.definition(name)?, None).await?;
+            let (deployed, _) = Box::pin(self.check_workflow(name, &self.definition(name)?, None)).await?;
             self.workflows.write().insert(name.to_owned(), deployed.clone());
             Ok(deployed)
         };
