@@ -149,7 +149,7 @@ pub fn many_tenants() {
     let tenants: Vec<Tenant> = (0..1000).map(add).collect();
     let all: Vec<&Tenant> = tenants.iter().collect();
     let [one, many] =
-        rates([&|| call(&host, &all[..1], CONNECTIONS, 3), &|| call(&host, &all, CONNECTIONS, 3)]);
+        rates([&|| call(&host, &[all[0]; 1000], CONNECTIONS, 3), &|| call(&host, &all, CONNECTIONS, 3)]);
     heading(&["One tenant, calls a second", "1,000 tenants in turn", "Ratio", "Peak resident, MB"]);
     println!("| {one:.0} | {many:.0} | {:.2} | {} |", many / one, peak_mb(&host));
 }

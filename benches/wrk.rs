@@ -23,7 +23,11 @@ pub fn post(
         init = function()
           for i, token in ipairs(tokens) do requests[i] = wrk.format("POST", nil, {{ Authorization = "Bearer " .. token }}, {body:?}) end
         end
-        request = function() at = at % #requests + 1; return requests[at] end
+        if #tokens > 1 then
+          request = function() at = at % #requests + 1; return requests[at] end
+        else
+          wrk.method, wrk.body, wrk.headers.Authorization = "POST", {body:?}, "Bearer " .. tokens[1]
+        end
         done = function(all, latency)
           print(all.requests / all.duration * 1e6, all.errors.status / all.requests, latency:percentile(99) / 1e3)
         end"#,

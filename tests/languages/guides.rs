@@ -18,12 +18,20 @@ pub fn sample(language: &str) {
     } else {
         project.sluicegate(&format!("new shout --lang {language}")).done();
     }
-    project.write(&format!("shout/{file}"), &blocks(&format!("docs/{page}.md"), tag)[index]).sluicegate("build shout").done();
-    project.start(project.command(&format!("run shout/shout.wasm {arguments}"))).feed(input).done().prints(output);
+    project
+        .write(&format!("shout/{file}"), &blocks(&format!("docs/{page}.md"), tag)[index])
+        .sluicegate("build shout")
+        .done();
+    project
+        .start(project.command(&format!("run shout/shout.wasm {arguments}")))
+        .feed(input)
+        .done()
+        .prints(output);
 }
 
 fn readme(project: &Project) {
-    let steps = blocks("README.md", "sh").into_iter().find(|block| block.starts_with("sluicegate new")).unwrap();
+    let steps =
+        blocks("README.md", "sh").into_iter().find(|block| block.starts_with("sluicegate new")).unwrap();
     assert!(project.shell(&steps).done().stdout.ends_with("HELLO\n"));
     project.write("shout/flow.yaml", &blocks("README.md", "yaml")[0]);
     project.shell("cd shout; mkdir in; echo ada | gzip > in/names.txt.gz; sluicegate run flow.yaml; cat out/names.txt").done().prints("ADA\n");

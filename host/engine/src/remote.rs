@@ -23,6 +23,9 @@ pub trait Elsewhere: Send + Sync {
 
     /// Deletes all that it keeps of a run.
     async fn forget(&self, tenant: &str, run: &str) -> Result<(), Failure>;
+
+    /// Ends a tenant's runs, and deletes all that it keeps of the tenant.
+    async fn forget_tenant(&self, tenant: &str) -> Result<(), Failure>;
 }
 
 /// How far a run's record has followed its driver.

@@ -55,3 +55,7 @@ pub use service::Service;
 pub use sluicegate_plan::StepStatus;
 pub use sluicegate_workflow::{Activity, ErrorKind, Facts, Failure, Grants, Size, Span, Variables, Workflow};
 pub use tenancy::{Meter, Policy, Usage};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct LibraryPage;

@@ -7,9 +7,14 @@ export async function agents() {
   const rows = (await all("agents")).map(({ name, state, status }) => [
     link(`#/agents/${name}`, name),
     badge(state),
-    ...(status ? [status.feed, status.delivered, duration(status.lag_seconds * 1000), status.parked_count, status.failed_count] : []),
+    ...(status
+      ? [status.feed, status.delivered, duration(status.lag_seconds * 1000), status.parked_count, status.failed_count]
+      : []),
   ]);
-  return [el("h1", {}, "Agents"), table(["Name", "State", "Feed", "Delivered", "Lag", "Parked", "Failed"], rows, "There are none.")];
+  return [
+    el("h1", {}, "Agents"),
+    table(["Name", "State", "Feed", "Delivered", "Lag", "Parked", "Failed"], rows, "There are none."),
+  ];
 }
 
 /** @param {string} name */
@@ -29,19 +34,34 @@ export async function agent(name) {
       "There are none.",
     );
   const toggle = state === "running" ? action("Stop", `${path}/stop`) : action("Start", `${path}/start`);
-  const blocked = status?.blocked && el("p", {}, `It stopped at ${status.blocked.id}. `, action("Skip that entry", `${path}/skip`));
+  const blocked =
+    status?.blocked && el("p", {}, `It stopped at ${status.blocked.id}. `, action("Skip that entry", `${path}/skip`));
   return [
     el("div.title", {}, el("h1", {}, name), badge(state), toggle),
     error && failure("Why it failed", error, blocked),
     status?.feed_error && failure("The feed does not answer", status.feed_error),
     status && [
-      el("p.soft", {}, `${status.feed}: ${status.delivered} delivered, ${status.waiting} waiting`, status.polled && `, last read ${time(status.polled)}`),
-      el("div.title", {}, el("h2", {}, `Failed entries (${status.failed_count})`), status.failed_count > 0 && action("Retry all", `${path}/retry`)),
+      el(
+        "p.soft",
+        {},
+        `${status.feed}: ${status.delivered} delivered, ${status.waiting} waiting`,
+        status.polled && `, last read ${time(status.polled)}`,
+      ),
+      el(
+        "div.title",
+        {},
+        el("h2", {}, `Failed entries (${status.failed_count})`),
+        status.failed_count > 0 && action("Retry all", `${path}/retry`),
+      ),
       entries(status.failed),
       el("h2", {}, `Parked entries (${status.parked_count})`),
       entries(status.parked),
     ],
     el("h2", {}, "Log"),
-    el("div.log", {}, logs.map((/** @type {any} */ line) => logLine(line))),
+    el(
+      "div.log",
+      {},
+      logs.map((/** @type {any} */ line) => logLine(line)),
+    ),
   ];
 }

@@ -55,8 +55,22 @@ export const badge = (status) => el("span.badge", { "data-status": status }, sta
 /** @param {string[]} headings @param {Content[][]} rows @param {string} empty What to say if there are no rows. */
 export function table(headings, rows, empty) {
   if (!rows.length) return el("p.empty", {}, empty);
-  const row = (/** @type {string} */ tag, /** @type {Content[]} */ cells) => el("tr", {}, cells.map((cell) => el(tag, {}, cell)));
-  return el("table", {}, el("thead", {}, row("th", headings)), el("tbody", {}, rows.map((cells) => row("td", cells))));
+  const row = (/** @type {string} */ tag, /** @type {Content[]} */ cells) =>
+    el(
+      "tr",
+      {},
+      cells.map((cell) => el(tag, {}, cell)),
+    );
+  return el(
+    "table",
+    {},
+    el("thead", {}, row("th", headings)),
+    el(
+      "tbody",
+      {},
+      rows.map((cells) => row("td", cells)),
+    ),
+  );
 }
 
 /** A failure in full. @param {string} title @param {any} error @param {Content} [more] */

@@ -12,7 +12,11 @@ export async function runs(query) {
     return `#/runs?${new URLSearchParams(value ? [...kept, [key, value]] : kept)}`;
   };
   const filters = ["", "running", "failed", "stopped", "done"].map((status) =>
-    el("a", { href: changed("status", status), "aria-current": String(status === (query.get("status") ?? "")) }, status || "all"),
+    el(
+      "a",
+      { href: changed("status", status), "aria-current": String(status === (query.get("status") ?? "")) },
+      status || "all",
+    ),
   );
   const rows = page.items.map((/** @type {any} */ run) => [
     link(`#/runs/${run.id}`, el("code", {}, run.id)),
@@ -23,8 +27,17 @@ export async function runs(query) {
     run.error && el("div.brief", {}, el("code", {}, run.error.code), " ", run.error.message),
   ]);
   return [
-    el("div.title", {}, el("h1", {}, "Runs", query.has("workflow") && ` of ${query.get("workflow")}`), el("nav", {}, filters)),
-    table(["Run", "Workflow", "Status", "Started", "Took", "Root cause"], rows, "There are no runs here. Calls are listed only if they fail."),
+    el(
+      "div.title",
+      {},
+      el("h1", {}, "Runs", query.has("workflow") && ` of ${query.get("workflow")}`),
+      el("nav", {}, filters),
+    ),
+    table(
+      ["Run", "Workflow", "Status", "Started", "Took", "Root cause"],
+      rows,
+      "There are no runs here. Calls are listed only if they fail.",
+    ),
     page.next && el("p", {}, link(changed("after", page.next), "Older runs")),
   ];
 }
@@ -55,18 +68,27 @@ export async function components() {
   const ports = (/** @type {any[]} */ list) => list.map((port) => `${port.name} (${port.content})`).join(", ");
   const rows = (await all("components")).map(({ name, digest, bytes: size, uploaded, description }) => [
     [el("strong", {}, name), ` ${description.version}`, el("div.soft", {}, description.summary)],
-    description.agent ? "an agent" : [el("div", {}, "in: ", ports(description.inputs)), "out: ", ports(description.outputs)],
+    description.agent
+      ? "an agent"
+      : [el("div", {}, "in: ", ports(description.inputs)), "out: ", ports(description.outputs)],
     el("code", { title: digest }, digest.slice(0, 19)),
     bytes(size),
     time(uploaded),
   ]);
-  return [el("h1", {}, "Components"), table(["Name", "Ports", "Digest", "Size", "Uploaded"], rows, "None has been uploaded.")];
+  return [
+    el("h1", {}, "Components"),
+    table(["Name", "Ports", "Digest", "Size", "Uploaded"], rows, "None has been uploaded."),
+  ];
 }
 
 export async function usage() {
   const { tenant, quotas, grants, ...used } = await api("usage");
   /** @param {string} what @param {number} value @param {number} max @param {(value: number) => string} write */
-  const held = (what, value, max, write) => [what, el("meter", { value, max, high: max * 0.9 }), `${write(value)} of ${write(max)}`];
+  const held = (what, value, max, write) => [
+    what,
+    el("meter", { value, max, high: max * 0.9 }),
+    `${write(value)} of ${write(max)}`,
+  ];
   const now = [
     held("Runs under way", used.running, quotas.concurrent_runs, String),
     held("Recorded runs that have not ended", used.unfinished, quotas.concurrent_runs + quotas.queued_runs, String),

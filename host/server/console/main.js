@@ -18,7 +18,9 @@ const VIEWS = {
   usage: () => usage,
 };
 
-const [header, notice, main] = /** @type {Element[]} */ (["header", "#notice", "main"].map((part) => document.querySelector(part)));
+const [header, notice, main] = /** @type {Element[]} */ (
+  ["header", "#notice", "main"].map((part) => document.querySelector(part))
+);
 /** Counts the views that have been opened, so that one which was left stops. */
 let opened = 0;
 
@@ -35,8 +37,21 @@ function signIn(given) {
 }
 
 function signInForm() {
-  const input = el("input", { id: "token", type: "password", required: "", autocomplete: "off", pattern: "\\s*[!-~]+\\s*" });
-  const form = el("form", {}, el("h1", {}, "Sign in"), el("label", { for: "token" }, "Your tenant's token"), input, el("button", {}, "Sign in"));
+  const input = el("input", {
+    id: "token",
+    type: "password",
+    required: "",
+    autocomplete: "off",
+    pattern: "\\s*[!-~]+\\s*",
+  });
+  const form = el(
+    "form",
+    {},
+    el("h1", {}, "Sign in"),
+    el("label", { for: "token" }, "Your tenant's token"),
+    input,
+    el("button", {}, "Sign in"),
+  );
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     show(notice, null);
@@ -50,7 +65,8 @@ async function open() {
   const [path, query] = location.hash.slice(2).split("?");
   const [first, name = ""] = path.split("/");
   const section = Object.hasOwn(VIEWS, first) ? first : "runs";
-  const tab = (/** @type {string} */ to) => el("a", { href: `#/${to}`, "aria-current": to === section ? "page" : "false" }, to);
+  const tab = (/** @type {string} */ to) =>
+    el("a", { href: `#/${to}`, "aria-current": to === section ? "page" : "false" }, to);
   const signOut = el("button", { type: "button", id: "sign-out" }, "Sign out");
   show(header, [el("strong", {}, "Sluicegate"), token.get() && [el("nav", {}, Object.keys(VIEWS).map(tab)), signOut]]);
   main.replaceChildren(token.get() ? "" : signInForm());

@@ -45,7 +45,8 @@ export function pipeline(report, rate) {
       if (!pipe.from) return null;
       const [from, to, flow] = [place(pipe.from), place(name), rate(name, index)];
       const [x1, y1, x2, y2] = [from.x + WIDTH, from.y + HEIGHT / 2, to.x, to.y + HEIGHT / 2];
-      const label = (/** @type {number} */ y, /** @type {string} */ text) => el("text", { x: x2 - (ACROSS - WIDTH) / 2, y }, text);
+      const label = (/** @type {number} */ y, /** @type {string} */ text) =>
+        el("text", { x: x2 - (ACROSS - WIDTH) / 2, y }, text);
       return el(
         activity.status === "running" && flow > 0 ? "g.pipe.flowing" : "g.pipe",
         {},
@@ -57,7 +58,8 @@ export function pipeline(report, rate) {
     }),
   );
   const boxes = activities.map(([name, { status, caused_by, running_ms, peak_memory_bytes, progress }]) => {
-    const share = status === "running" && progress?.total ? ` ${Math.floor((100 * progress.done) / progress.total)}%` : "";
+    const share =
+      status === "running" && progress?.total ? ` ${Math.floor((100 * progress.done) / progress.total)}%` : "";
     const state = caused_by ? `terminated by ${caused_by}` : `${status}${share}, ${duration(running_ms)}`;
     return el(
       "g.activity",
@@ -69,5 +71,9 @@ export function pipeline(report, rate) {
     );
   });
   const most = (/** @type {"x" | "y"} */ axis) => Math.max(...[...places.values()].map((at) => at[axis]));
-  return el("div.picture", {}, el("svg", { width: most("x") + WIDTH + 1, height: most("y") + HEIGHT + 1 }, pipes, boxes));
+  return el(
+    "div.picture",
+    {},
+    el("svg", { width: most("x") + WIDTH + 1, height: most("y") + HEIGHT + 1 }, pipes, boxes),
+  );
 }

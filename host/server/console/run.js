@@ -11,7 +11,9 @@ const [LOG_LINES, CHILDREN] = [1000, 200];
 /** @param {any} report */
 function rootCause(report) {
   const stopped = Object.entries(report.steps).flatMap(([step, { activities }]) =>
-    Object.entries(activities).flatMap(([name, { caused_by }]) => (caused_by ? `${step} / ${name}, by ${caused_by}` : [])),
+    Object.entries(activities).flatMap(([name, { caused_by }]) =>
+      caused_by ? `${step} / ${name}, by ${caused_by}` : [],
+    ),
   );
   return [
     report.error && failure("Root cause", report.error),
@@ -30,24 +32,41 @@ function plan(report, before) {
   const box = (name) => {
     const [step, earlier, inside] = [report.steps[name], before?.steps[name], children.get(name) ?? []];
     // While it runs, the rate since the last look. Afterwards, the average.
-    const base = step.status === "running" && earlier?.attempts === step.attempts && earlier.elapsed_ms < step.elapsed_ms && earlier;
+    const base =
+      step.status === "running" &&
+      earlier?.attempts === step.attempts &&
+      earlier.elapsed_ms < step.elapsed_ms &&
+      earlier;
     /** @param {string} reader @param {number} pipe */
     const rate = (reader, pipe) => {
       const read = (/** @type {any} */ at) => at?.activities?.[reader]?.pipes[pipe].bytes ?? 0;
       return (1000 * (read(step) - read(base))) / (step.elapsed_ms - (base.elapsed_ms ?? 0)) || 0;
     };
-    const isQuiet = (/** @type {string} */ child) => ["done", "pending", "skipped"].includes(report.steps[child].status);
+    const isQuiet = (/** @type {string} */ child) =>
+      ["done", "pending", "skipped"].includes(report.steps[child].status);
     const shown = inside.length > CHILDREN ? inside.filter((child) => !isQuiet(child)).slice(0, CHILDREN) : inside;
-    const facts = [step.kind, step.attempts > 1 && `attempt ${step.attempts}`, step.elapsed_ms && duration(step.elapsed_ms)];
+    const facts = [
+      step.kind,
+      step.attempts > 1 && `attempt ${step.attempts}`,
+      step.elapsed_ms && duration(step.elapsed_ms),
+    ];
     return el(
       "div.step",
       { "data-status": step.status, "data-kind": step.kind },
-      el("div.title", {}, el("strong", {}, name), badge(step.status), el("span.soft", {}, facts.filter(Boolean).join(" · "))),
+      el(
+        "div.title",
+        {},
+        el("strong", {}, name),
+        badge(step.status),
+        el("span.soft", {}, facts.filter(Boolean).join(" · ")),
+      ),
       Object.keys(step.activities).length > 0 && pipeline(step.activities, rate),
       [step.kind === "pipeline" && step.error, step.exception_error].map(
         (error) => error && el("div.brief", {}, el("code", {}, error.code), " ", error.message),
       ),
-      Object.entries(step.outputs).map(([port, blocks]) => el("details", {}, el("summary", {}, port), el("pre", {}, JSON.stringify(blocks, null, 1)))),
+      Object.entries(step.outputs).map(([port, blocks]) =>
+        el("details", {}, el("summary", {}, port), el("pre", {}, JSON.stringify(blocks, null, 1))),
+      ),
       inside.length > 0 && el("div.steps", {}, shown.map(box)),
       shown.length < inside.length && el("p.soft", {}, `and ${inside.length - shown.length} more`),
     );
@@ -65,7 +84,8 @@ export function run(id) {
     const [before, report] = [seen.report, await api(path)];
     const { items } = await api(`${path}/logs?limit=${LOG_LINES}&after=${seen.lines.at(-1)?.number ?? ""}`);
     const isLive = report.status === "running";
-    if (!isLive && !items.length && before?.status === report.status && before.elapsed_ms === report.elapsed_ms) return null;
+    if (!isLive && !items.length && before?.status === report.status && before.elapsed_ms === report.elapsed_ms)
+      return null;
     Object.assign(seen, { report, lines: [...seen.lines, ...items].slice(-LOG_LINES) });
     const stops = [action("Stop", `${path}/stop`), action("Stop now", `${path}/stop?now=true`)];
     return [
@@ -80,7 +100,11 @@ export function run(id) {
       el("div", {}, rootCause(report)),
       plan(report, before),
       el("h2", {}, "Log"),
-      el("div.log", {}, seen.lines.map(({ time, step, line }) => logLine(line, `${new Date(time).toLocaleTimeString()}  ${step}/`))),
+      el(
+        "div.log",
+        {},
+        seen.lines.map(({ time, step, line }) => logLine(line, `${new Date(time).toLocaleTimeString()}  ${step}/`)),
+      ),
     ];
   };
 }

@@ -168,7 +168,7 @@ impl Host {
             };
             known.tenants.insert(tenant.name.clone(), tenant);
         }
-        gone.values().for_each(|tenant| tenant.abandoned.cancel());
+        gone.values().for_each(|tenant| tenant.retire());
         let bearers = tokens.into_iter().filter_map(|token| {
             let tenant = match token.tenant {
                 Some(name) => Some(

@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Cluster;
 use crate::cluster::unavailable;
-use crate::messages::{Carried, Parcel, RunRef, Stint, StintRef, Updates};
+use crate::messages::{Carried, Parcel, RunRef, Stint, StintRef, Updates, home};
 use crate::plan::PlanWorkflow;
 
 /// How many steps of one run are with workers at once. Temporal takes no more than 2,000.
@@ -61,6 +61,15 @@ impl Elsewhere for Cluster {
         self.bucket.delete_folder(&run.stash()).await?;
         self.bucket.delete_folder(&run.path("")).await?;
         self.bucket.delete(&run.summary()).await
+    }
+
+    async fn forget_tenant(&self, tenant: &str) -> Result<(), Failure> {
+        for id in self.ids(tenant).await? {
+            if self.running(&id).await?.is_some() {
+                self.workflow(&id).terminate(Default::default()).await.map_err(unavailable)?;
+            }
+        }
+        self.bucket.delete_folder(&home(tenant)).await
     }
 }
 

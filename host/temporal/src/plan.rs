@@ -114,7 +114,7 @@ struct Driver<'a> {
 
 enum Happening<'a> {
     Stop,
-    Answer(Running<'a>, Answer),
+    Answer(Running<'a>, Box<Answer>),
     Time(i64),
 }
 
@@ -167,7 +167,7 @@ impl<'a> Driver<'a> {
             }
             match self.next().await {
                 Happening::Stop => {}
-                Happening::Answer(running, answer) => self.answered(running, answer),
+                Happening::Answer(running, answer) => self.answered(running, *answer),
                 Happening::Time(time) => self.fire_timers(time.max(self.now())),
             }
         }
@@ -233,7 +233,7 @@ impl<'a> Driver<'a> {
             }
             for index in 0..self.running.len() {
                 if let Poll::Ready(answer) = self.running[index].answer.poll_unpin(cx) {
-                    return Poll::Ready(Happening::Answer(self.running.swap_remove(index), answer));
+                    return Poll::Ready(Happening::Answer(self.running.swap_remove(index), Box::new(answer)));
                 }
             }
             let fired = self.timer.take_if(|(_, timer)| timer.poll_unpin(cx).is_ready());

@@ -49,8 +49,8 @@ impl Bucket {
 }
 
 impl Cluster {
-    async fn ids(&self) -> Result<Vec<String>, Failure> {
-        self.bucket.names(&(home("") + "/index")).await
+    pub(crate) async fn ids(&self, tenant: &str) -> Result<Vec<String>, Failure> {
+        self.bucket.names(&(home(tenant) + "/index")).await
     }
 
     /// The whole id of the run whose id is, or begins with, `start`.
@@ -58,7 +58,7 @@ impl Cluster {
         if let Some(run) = self.bucket.find::<RunSummary>(&own(start).summary()).await.ok().flatten() {
             return Ok(run.id);
         }
-        let matches = self.ids().await?.into_iter().filter(|id| id.starts_with(&start.to_lowercase()));
+        let matches = self.ids("").await?.into_iter().filter(|id| id.starts_with(&start.to_lowercase()));
         sluicegate_engine::remote::only_run(start, matches.take(2).collect())
     }
 
@@ -75,7 +75,7 @@ impl Cluster {
             }
             Ok(run)
         };
-        stream::iter(self.ids().await?.into_iter().rev().take(limit as usize))
+        stream::iter(self.ids("").await?.into_iter().rev().take(limit as usize))
             .map(summary)
             .buffered(16)
             .try_collect()

@@ -14,7 +14,10 @@ impl Project {
     pub fn shell(&self, script: &str) -> Outcome {
         let folder = std::path::Path::new(BINARY).parent().unwrap().display();
         let mut bash = self.program("bash");
-        bash.args(["-ec", &format!("trap 'kill $(jobs -p) 2>/dev/null || true' EXIT; PATH={folder}:$PATH\n{script}")]);
+        bash.args([
+            "-ec",
+            &format!("trap 'kill $(jobs -p) 2>/dev/null || true' EXIT; PATH={folder}:$PATH\n{script}"),
+        ]);
         bash.env("NO_PROXY", "*").env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
         self.start(bash).feed("")
     }

@@ -34,7 +34,10 @@ class Call:
 async def main():
     client, queue = await Client.connect(os.environ["TEMPORAL_ADDRESS"]), str(uuid.uuid4())
     async with Worker(client, task_queue=queue, workflows=[Call]):
-        calls = [client.execute_workflow(Call.run, call, id=str(uuid.uuid4()), task_queue=queue) for call in json.load(sys.stdin)]
+        calls = [
+            client.execute_workflow(Call.run, call, id=str(uuid.uuid4()), task_queue=queue)
+            for call in json.load(sys.stdin)
+        ]
         print(json.dumps(await asyncio.gather(*calls)))
 
 

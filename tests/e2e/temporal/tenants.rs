@@ -51,6 +51,20 @@ fn a_run_goes_on_while_its_server_is_dead_and_is_then_recorded_once() {
     assert!(kept() > 0);
     tenant.send(&format!("DELETE {path}"), "").is(204);
     assert_eq!(kept(), 0);
+
+    files.hold("b");
+    tenant.begin("w");
+    files.await_note("b", 2);
+    host.project.sluicegate("tenant remove a").done();
+    let left = || {
+        host.project
+            .program("find")
+            .args(["shared/tenants", "state/tenants", "-type", "f"])
+            .output()
+            .unwrap()
+            .stdout
+    };
+    crate::support::wait_until("nothing of the tenant is left", || left().is_empty());
 }
 
 #[test]

@@ -46,6 +46,9 @@ fn save_line(db: &Connection, run: i64, line: &StoredLine) -> rusqlite::Result<(
     db.run("INSERT INTO logs VALUES (?, ?)", params![run, Json(line)]).map(drop)
 }
 
+/// By the name of each step.
+type Records = HashMap<String, Record>;
+
 /// The one run among those whose ids begin with `start`.
 pub fn only_run<T>(start: &str, mut matches: Vec<T>) -> Result<T, Failure> {
     match (matches.pop(), matches.is_empty()) {
@@ -112,10 +115,7 @@ impl Store {
     }
 
     /// What a restart starts from.
-    pub(crate) fn thaw(
-        &self,
-        run: i64,
-    ) -> Result<(RunStatus, Option<Frozen>, HashMap<String, Record>), Failure> {
+    pub(crate) fn thaw(&self, run: i64) -> Result<(RunStatus, Option<Frozen>, Records), Failure> {
         self.read(|db| {
             let (Json(status), Json(frozen)) =
                 db.query_row("SELECT status, frozen FROM runs WHERE seq = ?", [run], |row| row.try_into())?;

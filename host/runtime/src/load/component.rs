@@ -85,7 +85,8 @@ impl Code {
         };
         let terms = runtime.terms();
         terms.budget.check(self.demand)?;
-        let admission = terms.budget.admit(self.demand).await;
+        // Not among its tenant's activities, which may all be busy for an hour.
+        let admission = runtime.0.sandbox.budget.admit(self.demand).await;
         let setting = Setting::new(String::new(), 1, Vault::default(), Arc::new(drop), terms);
         let scope =
             Scope::new(Arc::new(Allowance::of(label, &limits, Default::default())), Arc::new(setting));

@@ -8,6 +8,7 @@ use axum::body::Body;
 use axum::extract::RawPathParams;
 use axum::http::header;
 use axum::http::request::Parts;
+use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
 use sluicegate_runtime::{Data, Failure, Size, Variables};
@@ -118,6 +119,8 @@ impl<W> Ask<W> {
         let bytes = self.bytes(Some(Size(64 << 10))).await?;
         let bytes = if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes[..] };
         let source = sluicegate_workflow::Source::decode("body".to_owned(), Default::default(), bytes)?;
+        let limits = self.bearer.iter().find_map(|bearer| Some(bearer.tenant.as_ref()?.limits()));
+        let _turn = OptionFuture::from(limits.as_ref().map(|limits| limits.busy())).await;
         tokio::task::block_in_place(|| source.parse()).map_err(|mut failure| {
             failure.code = "invalid-body".to_owned();
             failure

@@ -52,7 +52,8 @@ pub(super) fn routes(table: &mut Table) {
 
 async fn call(mut ask: ForTenant) -> Reply {
     let (place, deployed) = (ask.who.limits().call()?, ask.who.workflow(ask.name()).await?);
-    let (pipeline, (sender, pieces)) = (deployed.pipeline(ask.variables()?).await?, mpsc::channel(PIECES));
+    let (pipeline, (sender, pieces)) =
+        (deployed.pipeline(ask.who.runtime(), ask.variables()?).await?, mpsc::channel(PIECES));
     let (id, control, input) = (new_run_id(), Control::new(), ask.stream());
     let run_id = [(HeaderName::from_static("sluicegate-run"), id.clone())];
     let call = Call {

@@ -23,6 +23,7 @@ use crate::tenant::UsageInfo;
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels = [(&'static str, &'static str); 1];
+type StatusLabel = [(&'static str, u16); 1];
 type Measure = (&'static str, &'static str, fn(&UsageInfo) -> f64);
 
 const COUNTERS: [Measure; 6] = [
@@ -44,7 +45,7 @@ const GAUGES: [Measure; 4] = [
 
 /// The requests of every route.
 pub(super) struct Traffic {
-    answers: Family<(Labels, [(&'static str, u16); 1]), Counter>,
+    answers: Family<(Labels, StatusLabel), Counter>,
     times: Family<Labels, Histogram>,
 }
 

@@ -6,7 +6,9 @@ use std::time::Instant;
 use axum::Router;
 use axum::extract::{FromRequestParts, RawPathParams, Request};
 use axum::http::{Method, StatusCode};
+use axum::response::Response;
 use axum::routing::{MethodFilter, on};
+use bytes::Bytes;
 use sluicegate_runtime::Failure;
 
 use super::access::{Needs, authenticate, forbidden};
@@ -15,6 +17,7 @@ use super::monitor::Traffic;
 use super::openapi::{Document, Operation};
 use super::reply::Reply;
 use crate::host::{Bearer, Host};
+use crate::tenant::{Limits, Tenant};
 
 pub(super) struct Table {
     pub(super) host: Arc<Host>,
@@ -65,7 +68,7 @@ impl Table {
         route: &'static str,
         needs: Needs,
         summary: &str,
-        handler: impl Handler<Arc<crate::tenant::Tenant>>,
+        handler: impl Handler<Arc<Tenant>>,
     ) -> Operation<'_> {
         let admit = |bearer: Option<&Bearer>| {
             let tenant = bearer
@@ -73,16 +76,16 @@ impl Table {
                 .ok_or_else(|| forbidden("this needs a tenant's token"))?;
             tenant.limits().request().map(|()| tenant)
         };
-        // Calls have a quota of their own.
-        let is_call = route.ends_with("/call");
-        let counted = move |ask: ForTenant| {
-            let (place, answer) = ((!is_call).then(|| ask.who.limits().open()).transpose(), handler(ask));
-            async move {
-                let _place = place?;
-                answer.await
-            }
-        };
-        self.add(route, Some(needs), admit, counted);
+        let is_stream = route.ends_with("/events") || route.ends_with("path}");
+        let is_read = route.starts_with("GET") && !is_stream;
+        if route.ends_with("/call") {
+            // Calls have a quota of their own.
+            self.add(route, Some(needs), admit, handler);
+        } else {
+            self.add(route, Some(needs), admit, move |ask: ForTenant| {
+                counted(ask.who.limits(), is_read, handler(ask))
+            });
+        }
         self.document.operation(route, summary, Some(("tenant", needs)))
     }
 
@@ -125,4 +128,22 @@ impl Table {
         self.router =
             std::mem::take(&mut self.router).route(path, on(method.expect("a usual method"), serve));
     }
+}
+
+/// Counts a request as under way. A read waits its turn, which lasts until its answer has been sent.
+async fn counted(limits: Arc<Limits>, is_read: bool, answer: impl Future<Output = Reply>) -> Reply {
+    struct Held<T>(Bytes, T);
+    impl<T> AsRef<[u8]> for Held<T> {
+        fn as_ref(&self) -> &[u8] {
+            &self.0
+        }
+    }
+    let _place = limits.open()?;
+    if !is_read {
+        return answer.await;
+    }
+    let turn = limits.busy().await;
+    let (head, body) = answer.await?.into_parts();
+    let bytes = axum::body::to_bytes(body, usize::MAX).await.map_err(crate::roster::disk_failure)?;
+    Ok(Response::from_parts(head, Bytes::from_owner(Held(bytes, turn)).into()))
 }

@@ -13,6 +13,8 @@ use crate::Settings;
 
 /// How many requests other than calls may be under way, such as uploads and streams of events.
 const OPEN_REQUESTS: u32 = 512;
+/// How many of those may be parsing a document, or holding an answer in memory. The rest wait.
+const BUSY_REQUESTS: u32 = 4;
 
 /// How many refusals a second are immediate, and how long the rest take. Without that wait, a client
 /// that retries at once would have the server spend its processors on saying no.
@@ -25,6 +27,7 @@ pub(crate) struct Limits {
     requests: DefaultDirectRateLimiter,
     compiles: DefaultDirectRateLimiter,
     open: Places,
+    busy: Places,
     pub(super) running: Places,
     /// Recorded runs, whether they are running or waiting.
     pub(super) accepted: Places,
@@ -75,6 +78,7 @@ impl Limits {
             refusals: RateLimiter::direct(Quota::per_second(QUICK_REFUSALS)),
             requests: RateLimiter::direct(Quota::per_second(quotas.requests_per_second)),
             compiles: RateLimiter::direct(Quota::per_hour(quotas.compiles_per_hour)),
+            busy: Places::new(BUSY_REQUESTS, before.map(|before| &before.busy)),
             open: Places::new(OPEN_REQUESTS, before.map(|before| &before.open)),
             running: Places::new(running, before.map(|before| &before.running)),
             accepted: Places::new(
@@ -105,6 +109,10 @@ impl Limits {
 
     pub(crate) fn open(&self) -> Result<OwnedSemaphorePermit, Failure> {
         self.open.take(1, "request-quota", "requests under way")
+    }
+
+    pub(crate) async fn busy(&self) -> Option<OwnedSemaphorePermit> {
+        self.busy.free.clone().acquire_owned().await.ok()
     }
 
     /// A call does not queue: its client is waiting, and can do that better elsewhere.

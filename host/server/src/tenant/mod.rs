@@ -114,6 +114,19 @@ impl Tenant {
         self
     }
 
+    /// Ends all that it has running, now that it has been removed, and deletes what that held.
+    pub(crate) fn retire(&self) {
+        self.abandoned.cancel();
+        let (commons, id) = (self.commons.clone(), self.id.clone());
+        self.in_background(async move {
+            if let Some(elsewhere) = &commons.options.elsewhere {
+                elsewhere.forget_tenant(&id).await?;
+            }
+            tokio::time::sleep(4 * sluicegate_runtime::GRACE).await;
+            apart(commons.roster.purge())
+        });
+    }
+
     fn in_background(&self, work: impl Future<Output = Result<(), Failure>> + Send + 'static) {
         let tenant = self.name.clone();
         tokio::spawn(async move { work.await.inspect_err(|failure| tracing::error!(tenant, "{failure}")) });

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_engine::Files;
-use sluicegate_runtime::{Digest, Failure, Pipeline, Program, Variables, Wasm, Workflow};
+use sluicegate_runtime::{Digest, Failure, Pipeline, Program, Runtime, Variables, Wasm, Workflow};
 use sluicegate_workflow::Source;
 
 use super::schedules::ScheduleInfo;
@@ -67,15 +67,23 @@ pub(super) fn weight(workflow: &Workflow) -> u32 {
 
 impl Deployed {
     /// What a call with these variables runs.
-    pub(crate) async fn pipeline(&self, variables: Variables) -> Result<Pipeline, Failure> {
-        let workflow = self.program.workflow();
+    pub(crate) async fn pipeline(
+        &self,
+        runtime: &Runtime,
+        variables: Variables,
+    ) -> Result<Pipeline, Failure> {
         match &self.ready {
             Some(ready) if variables.is_empty() => Ok(ready.clone()),
             _ if self.outline.is_plan => {
                 Err(Failure::user("not-a-pipeline", "this workflow is a plan, which cannot be called")
                     .hint("start a recorded run of it, at `…/runs`"))
             }
-            _ => Box::pin(self.program.pipeline(&workflow.typed(variables))).await,
+            _ => {
+                let program = self.program.clone();
+                runtime
+                    .start(async move { program.pipeline(&program.workflow().typed(variables)).await })
+                    .await
+            }
         }
     }
 }
