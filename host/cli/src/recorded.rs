@@ -10,6 +10,8 @@ use crate::report_file::ReportFile;
 use crate::show::{Screen, steps};
 use crate::signals::Signals;
 
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(5);
+
 pub async fn drive(
     run: Recorded,
     place: &Place,
@@ -26,9 +28,21 @@ pub async fn drive(
             _ => run.drive().await,
         }
     };
+    let stop = async {
+        signals.next().await;
+        handle.stop(true);
+        if let Place::Temporal(_) = place {
+            // Only a worker can carry the stop out, and there may be none.
+            signals.unless_stopped(tokio::time::sleep(PATIENCE)).await;
+            screen.say("No worker has confirmed the stop. If Temporal got it, the run stops when one does.");
+            handle.suspend();
+        }
+        std::future::pending().await
+    };
     let mut report = tokio::select! {
         biased;
-        report = signals.stopping(driven, || handle.stop(true)) => report,
+        never = stop => never,
+        report = driven => report,
         never = screen.animate(|rows| Some(steps::tree(&handle.report(false).ok()?, rows))) => never,
     };
     // A file that is just a pipeline gives what it would on this machine.
@@ -47,7 +61,11 @@ pub async fn drive(
 
 pub fn conclude(report: &Report, screen: &Screen, file: &ReportFile) -> anyhow::Result<Exit> {
     screen.summary(report);
-    if report.status != RunStatus::Done {
+    let is_refusal = report
+        .error
+        .as_ref()
+        .is_some_and(|error| ["temporal-refused", "wrong-store"].contains(&&*error.code));
+    if !matches!(report.status, RunStatus::Done | RunStatus::Running) && !is_refusal {
         screen.say(&format!("To go on from here: sluicegate restart {}{}", report.id, place_flags()));
     }
     file.write(report)?;

@@ -11,8 +11,11 @@ use tracing_subscriber::prelude::*;
 pub fn plain(verbose: bool) {
     let (ours, others) = if verbose { (Level::DEBUG, Level::WARN) } else { (Level::WARN, Level::ERROR) };
     let filter = Targets::new().with_target("sluicegate", ours).with_default(others);
-    let layer =
-        tracing_subscriber::fmt::layer().with_writer(std::io::stderr).without_time().with_target(false);
+    let layer = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .with_ansi(false)
+        .without_time()
+        .with_target(false);
     tracing_subscriber::registry().with(layer.with_filter(filter)).init();
 }
 

@@ -12,6 +12,7 @@
 //! ```
 
 mod agents;
+#[doc(hidden)]
 pub mod remote;
 mod runs;
 mod seal;
@@ -19,9 +20,14 @@ mod store;
 
 pub use agents::{AgentOptions, AgentStatus, FailedEntry};
 pub use runs::{Files, Recorded, RestartOptions, RunHandle, Submission};
-pub use seal::{Seal, random_bytes};
 use sluicegate_runtime::Runtime;
-pub use store::{Attempt, History, Lock, Old, RunFilter, RunSummary, Store, StoredLine, Try, sql};
+pub use store::{Attempt, History, RunFilter, RunSummary, Store, StoredLine, Try};
+// What is hidden is for the server and the Temporal driver, and changes with them.
+#[doc(hidden)]
+pub use {
+    seal::{Seal, random_bytes},
+    store::{Lock, Old, sql},
+};
 
 /// A runtime and a store, together. Cloning it is cheap.
 #[derive(Clone)]

@@ -44,6 +44,7 @@ pub struct Mirror {
     _lock: Option<Lock>,
 }
 
+#[doc(hidden)]
 impl Store {
     /// Records that a try at a run began at `time`, from these steps.
     pub async fn import(&self, frozen: &Frozen, steps: Vec<StepRow>, time: i64) -> Result<Mirror, Failure> {
@@ -104,6 +105,7 @@ pub struct Handover<'a> {
     pub input: Data<'static>,
 }
 
+#[doc(hidden)]
 impl Recorded {
     /// What it takes to drive it elsewhere.
     pub fn handover(&self) -> Handover<'_> {

@@ -1,6 +1,6 @@
 // Building the page. Text only ever becomes text nodes, never markup.
 
-/** @typedef {Node | string | number | null | undefined | false | Content[]} Content */
+/** @typedef {Node | string | number | null | undefined | false | {[index: number]: Content}} Content */
 
 const DRAWN = new Set(["svg", "g", "path", "rect", "text", "title"]);
 

@@ -8,8 +8,9 @@ use sluicegate_engine::remote::{Bookmark, Elsewhere, Handover, Mirror, Update};
 use sluicegate_engine::sql::now;
 use sluicegate_engine::{Recorded, RunHandle};
 use sluicegate_runtime::{Failure, Report, Runtime, new_run_id};
-use temporalio_client::WorkflowStartOptions;
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowQueryError, WorkflowStartError};
+use temporalio_client::tonic::Code;
+use temporalio_client::{WorkflowExecutionStatus, WorkflowStartOptions};
 use tokio_util::sync::CancellationToken;
 
 use crate::Cluster;
@@ -27,32 +28,24 @@ const AGAIN: Duration = Duration::from_secs(1);
 #[async_trait]
 impl Elsewhere for Cluster {
     async fn drive(&self, mut run: Recorded, secrets: BTreeMap<String, String>) -> Report {
-        let driven = async {
-            let is_stopped = run.turn(async {}).await?.is_none();
-            let (handle, handover) = (run.handle(), run.handover());
-            let reference = RunRef { tenant: handover.store.tenant().to_string(), id: run.id().to_owned() };
-            let bookmark = match self.under_way(&reference, &handover.mirror).await? {
-                Some(bookmark) => bookmark,
-                None if is_stopped && handle.is_suspended() => return Ok(()),
-                None => self.submit(&run, reference.clone(), secrets).await?,
-            };
-            let stint = StintRef { run: reference, name: bookmark.stint };
-            let follower = Follower {
-                cluster: self,
-                run: &run,
-                stint,
-                mirror: handover.mirror,
-                runtime: handover.runtime,
-                known: bookmark.updates,
-                next: 0,
-            };
-            tokio::select! {
-                followed = follower.follow() => followed,
-                never = self.relay_stops(run.id(), &handle) => never,
+        let mut driven = run.turn(async {}).await.map(drop);
+        let handle = run.handle();
+        while driven.is_ok() && !handle.is_suspended() {
+            driven = tokio::select! {
+                driven = self.see_through(&run, &secrets) => driven,
                 () = handle.suspended() => Ok(()),
+            };
+            // Nobody is waiting on a server's run to be told, and it has been accepted.
+            let is_tenants = !run.handover().store.tenant().is_empty();
+            match &driven {
+                Err(failure) if is_tenants && failure.code.ends_with("-unavailable") => {
+                    tracing::warn!(run = run.id(), "{failure}; trying again");
+                    tokio::time::sleep(5 * AGAIN).await;
+                    driven = Ok(());
+                }
+                _ => break,
             }
-        };
-        let driven = driven.await;
+        }
         run.conclude(driven)
     }
 
@@ -74,6 +67,23 @@ impl Elsewhere for Cluster {
 }
 
 impl Cluster {
+    /// Submits a run unless that has been done, and follows it until it ends.
+    async fn see_through(&self, run: &Recorded, secrets: &BTreeMap<String, String>) -> Result<(), Failure> {
+        let (handle, Handover { store, runtime, mirror, .. }) = (run.handle(), run.handover());
+        let reference = RunRef { tenant: store.tenant().to_string(), id: run.id().to_owned() };
+        let bookmark = match self.under_way(&reference, &mirror).await? {
+            Some(bookmark) => bookmark,
+            None => self.submit(run, reference.clone(), secrets.clone()).await?,
+        };
+        let stint = StintRef { run: reference, name: bookmark.stint };
+        let follower =
+            Follower { cluster: self, run, stint, mirror, runtime, known: bookmark.updates, next: 0 };
+        tokio::select! {
+            followed = follower.follow() => followed,
+            never = self.relay_stops(run.id(), &handle) => never,
+        }
+    }
+
     /// The stint that an interrupted process was following, if that is still running or came to its end.
     async fn under_way(&self, run: &RunRef, mirror: &Mirror) -> Result<Option<Bookmark>, Failure> {
         let Some(bookmark) = mirror.bookmark()? else { return Ok(None) };
@@ -137,6 +147,20 @@ impl Cluster {
             Err(WorkflowStartError::AlreadyStarted { .. }) => {
                 self.bucket.delete(&stint.path()).await?;
                 Err(Failure::user("still-running", format!("the run {} is still running", run.id())))
+            }
+            Err(WorkflowStartError::Rpc(status))
+                if [Code::NotFound, Code::PermissionDenied, Code::Unauthenticated]
+                    .contains(&status.code()) =>
+            {
+                self.bucket.delete(&stint.path()).await?;
+                if earlier == 0 {
+                    self.forget(&stint.run.tenant, run.id()).await?;
+                }
+                Err(Failure::user(
+                    "temporal-refused",
+                    format!("Temporal refuses the run: {}", status.message()),
+                )
+                .hint("check the namespace and the API key"))
             }
             Err(error) => Err(unavailable(error)),
         }
@@ -271,11 +295,16 @@ impl Follower<'_> {
         let has_ended = updates.last().is_some_and(|last| last.end.is_some());
         self.run.show_running(HashMap::new());
         self.record(updates).await?;
-        let gone = || {
+        if has_ended {
+            return Ok(());
+        }
+        let described = cluster.workflow(id).describe(Default::default()).await;
+        Err(if described.is_ok_and(|workflow| workflow.status() == WorkflowExecutionStatus::Completed) {
+            Failure::user("wrong-store", "the workers of this task queue use another store")
+                .hint("give every command and worker the same `--store`")
+        } else {
             Failure::temporary("workflow-ended", "its workflow was ended from outside")
-                .hint("restart the run to go on")
-        };
-        has_ended.then_some(()).ok_or_else(gone)
+        })
     }
 
     async fn record(&mut self, mut updates: Vec<Update>) -> Result<(), Failure> {

@@ -170,7 +170,9 @@ impl Workflow {
             None => Ok(()),
             Some((step, name)) => {
                 let failure = Failure::user("missing-variable", format!("the variable `{name}` is required"))
-                    .hint(format!("set it with `--var {name}=…`"));
+                    .hint(format!(
+                        "set it with `--var {name}=…`; over HTTP with `?var.{name}=…`, or in `variables`"
+                    ));
                 Err(self.locate(&step.at.child("variables").child(name), failure))
             }
         }

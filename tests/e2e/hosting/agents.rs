@@ -25,10 +25,12 @@ fn an_agent_runs_while_it_is_deployed_and_its_entries_can_be_retried_and_skipped
         (&agent["status"]["failed"][0]["id"], &agent["status"]["blocked"]["id"]),
         (&json!("a"), &json!("b"))
     );
-    tenant.send("POST /v1/agents/probe/skip", "").is(200);
+    host.command(&tenant, "agent skip").wait().done().says("`b` is set aside");
     files.await_note("c", 1);
     files.mend("a").noted();
-    tenant.send("POST /v1/agents/probe/retry", "{ ids: [a] }").is(200);
+    tenant.send("POST /v1/agents/probe/skip", "").refuses(409, "not-blocked");
+    crate::support::assert_has(host.command(&tenant, "agent status").wait().done().stdout, "it is bad");
+    host.command(&tenant, "agent retry probe a").wait().done();
     tenant.until("/v1/agents/probe", |agent| {
         agent["status"]["failed_count"] == 1 && agent["status"]["parked_count"] == 0
     });

@@ -11,12 +11,15 @@ fn deploy_pins_a_workflows_own_components_and_run_streams_through_it() {
     let host = Host::start();
     let tenant = host.tenant("a");
     let run = |arguments: &str, input: &str| host.command(&tenant, arguments).feed(input);
+    tenant.send("PUT /v1/components/it", guests::bytes("take")).is(201);
+    tenant.store("bystander", "pipeline: [{ use: it, with: { count: 1 } }]");
     for (folder, guest) in [("loud", "upper"), ("plain", "copy_text")] {
         host.project
             .write(&format!("{folder}/it.wasm"), guests::bytes(guest))
             .write(&format!("{folder}/{folder}.yaml"), "pipeline: [{ use: ./it.wasm }]");
         run(&format!("deploy {folder}/{folder}.yaml"), "").done().says("Uploaded it@sha256:");
     }
+    assert_eq!(tenant.call("bystander", "a\nb\n").text, "a\n");
     let lines = "line\n".repeat(2_000_000);
     run("run loud", &lines).done().prints(&lines.to_uppercase());
     run("run plain/plain.yaml", "a\n").done().prints("a\n");

@@ -85,6 +85,10 @@ fn storage_counts_uploads_inputs_and_what_guests_write_and_is_freed_by_deleting(
         "fill",
         "pipeline: [{ use: touch_path, with: { how: fill, path: full }, allow: { write: [.] } }]",
     );
+    tenant.store("write", "pipeline: [{ use: write-file, with: { path: out }, allow: { write: [.] } }]");
+    tenant.call("write", &fits).refuses(413, "storage-quota");
+    tenant.until("/v1/files", |files| files["items"].as_array().unwrap().len() == 1);
+    tenant.until("/v1/usage", |usage| usage["storage_bytes"].as_u64() < Some(7 << 19));
     tenant.call("fill", "").refuses(413, "storage-quota");
     ["f", "full"].iter().for_each(|file| drop(tenant.send(&format!("DELETE /v1/files/{file}"), "").is(204)));
     tenant.until("/v1/usage", |usage| usage["storage_bytes"].as_u64() < Some(1 << 20));

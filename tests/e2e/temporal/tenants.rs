@@ -94,3 +94,20 @@ fn tenants_keep_their_secrets_grants_and_quotas_on_a_worker() {
     }
     assert_eq!(tenant.get("/v1/usage")["runs"], 5);
 }
+
+#[test]
+fn a_run_that_is_accepted_while_temporal_is_away_starts_when_it_is_back() {
+    if !has_temporal() {
+        return;
+    }
+    let port = crate::support::services::free_port();
+    let project = Project::new().on_temporal(port);
+    let (temporal, host) = (project.temporal(port, &[]), Host::start_in(project, ""));
+    let tenant = host.tenant("a");
+    drop(temporal);
+    let run = tenant.upload("upper").store("w", "pipeline: [{ use: upper }]").begin("w");
+    // Longer than Temporal's client goes on trying by itself.
+    std::thread::sleep(std::time::Duration::from_secs(12));
+    let (_temporal, _worker) = (host.project.temporal(port, &[]), host.project.worker(""));
+    assert_eq!(tenant.outcome(&run)["status"], "done");
+}

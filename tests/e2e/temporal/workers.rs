@@ -115,3 +115,18 @@ fn an_absent_temporal_or_store_is_said_clearly() {
             .says("cannot reach Temporal");
     }
 }
+
+#[test]
+fn a_wrong_store_namespace_or_queue_does_not_hang_the_command() {
+    if !has_temporal() {
+        return;
+    }
+    let project = Project::plan("serial: [<a>]").on_temporal(shared_temporal());
+    let _worker = project.worker("--allow-write work");
+    project.sluicegate("run flow.yaml --store other").exits(2).says("wrong-store");
+    project.sluicegate("run flow.yaml --namespace nope").exits(2).says("temporal-refused");
+    let unheard = project.start(project.command("run flow.yaml --task-queue nope"));
+    crate::support::wait_until("it is submitted", || project.json("runs")[0]["status"] == "running");
+    unheard.signal(rustix::process::Signal::TERM);
+    unheard.wait().exits(130).says("No worker has confirmed");
+}

@@ -1,12 +1,10 @@
 //! `sluicegate agent`
 
-use std::path::Path;
-
-use sluicegate_engine::{AgentOptions, Engine, Store};
-use sluicegate_runtime::Failure;
+use sluicegate_engine::{AgentOptions, Engine};
 use sluicegate_workflow::Agent;
 
 use crate::exit::Exit;
+use crate::places::{Agents, ServerArgs};
 use crate::show::{self, Screen};
 use crate::signals::Signals;
 use crate::{setup, stdio};
@@ -34,6 +32,8 @@ pub enum Command {
         /// How many parked and how many failed entries to show.
         #[arg(long, default_value_t = 100)]
         limit: u32,
+        #[command(flatten)]
+        server: ServerArgs,
     },
     /// Resubmit failed and parked entries, at the daemon's next poll.
     Retry {
@@ -41,11 +41,15 @@ pub enum Command {
         agent: Option<String>,
         /// The ids of the entries. Without any, all are resubmitted.
         ids: Vec<String>,
+        #[command(flatten)]
+        server: ServerArgs,
     },
     /// Set aside the entry that stopped the daemon, as one that failed for good.
     Skip {
         /// The agent's file or name. It may be left out if there is only one.
         agent: Option<String>,
+        #[command(flatten)]
+        server: ServerArgs,
     },
 }
 
@@ -54,11 +58,13 @@ pub async fn run(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
         Command::Run { file, once, from_now } => {
             return daemon(&Agent::read(file)?, once, from_now, screen).await;
         }
-        Command::Status { agent, json, limit } => {
-            let store = setup::store()?;
-            let names = if agent.is_some() { vec![name(&store, agent.clone())?] } else { store.agents()? };
-            let all =
-                names.iter().map(|name| store.agent_status(name, limit)).collect::<Result<Vec<_>, _>>()?;
+        Command::Status { agent, json, limit, server } => {
+            let (agents, mut all) = (Agents::open(&server)?, Vec::new());
+            for name in
+                if agent.is_some() { vec![agents.name(agent.clone()).await?] } else { agents.names().await? }
+            {
+                all.push(agents.status(&name, limit).await?);
+            }
             match (json, agent) {
                 (true, Some(_)) => stdio::print_json(&all[0]),
                 (true, None) => stdio::print_json(&all),
@@ -67,14 +73,14 @@ pub async fn run(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
                 }
             }?;
         }
-        Command::Retry { agent, ids } => {
-            let store = setup::store()?;
-            let count = store.retry_entries(&name(&store, agent)?, &ids).await?;
+        Command::Retry { agent, ids, server } => {
+            let agents = Agents::open(&server)?;
+            let count = agents.retry(&agents.name(agent).await?, &ids).await?;
             screen.note(&format!("Entries to be delivered after the agent's next poll: {count}"));
         }
-        Command::Skip { agent } => {
-            let store = setup::store()?;
-            let id = store.skip_entry(&name(&store, agent)?).await?;
+        Command::Skip { agent, server } => {
+            let agents = Agents::open(&server)?;
+            let id = agents.skip(&agents.name(agent).await?).await?;
             screen.note(&format!(
                 "The entry `{}` is set aside. `agent retry` resubmits it.",
                 sluicegate_runtime::printable(&id)
@@ -82,16 +88,6 @@ pub async fn run(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
         }
     }
     Ok(Exit::Done)
-}
-
-fn name(store: &Store, agent: Option<String>) -> Result<String, Failure> {
-    match agent {
-        Some(file) if Path::new(&file).is_file() => Ok(Agent::read(file)?.name().to_owned()),
-        Some(name) => Ok(name),
-        None => <[String; 1]>::try_from(store.agents()?).map(|[only]| only).map_err(|all| {
-            Failure::user("unknown-agent", format!("{} agents have run, so name one", all.len()))
-        }),
-    }
 }
 
 async fn daemon(agent: &Agent, once: bool, from_now: bool, screen: &Screen) -> anyhow::Result<Exit> {

@@ -59,7 +59,7 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
 
 async fn to_server(client: &Client, args: &Args, name: &str, screen: &Screen) -> Result<(), Failure> {
     if args.file.to_lowercase().ends_with(".wasm") {
-        return upload(client, name, &Wasm::read(Path::new("."), &args.file)?, screen).await.map(drop);
+        return upload(client, name, &Wasm::read(Path::new("."), &args.file)?, false, screen).await.map(drop);
     }
     let source = Source::read(args.file.as_ref())?;
     let owned = |uses: indexmap::IndexMap<&str, _>| {
@@ -80,10 +80,10 @@ async fn to_server(client: &Client, args: &Args, name: &str, screen: &Screen) ->
             .chars()
             .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
             .collect();
-        // Under its own name it would take the standard activity's place in the tenant's other workflows.
+        // Under its own name it would hide the standard activity from the tenant's later workflows.
         let plain =
             if Wasm::standard().any(|standard| standard.label() == plain) { plain + ".wasm" } else { plain };
-        bindings.push((format!("use.{reference}"), upload(client, &plain, &wasm, screen).await?));
+        bindings.push((format!("use.{reference}"), upload(client, &plain, &wasm, true, screen).await?));
     }
     let request =
         client.request(Method::PUT, &[&format!("{kind}s"), &name]).query(&bindings).body(source.text);
@@ -93,9 +93,21 @@ async fn to_server(client: &Client, args: &Args, name: &str, screen: &Screen) ->
 }
 
 /// Gives the reference that pins it.
-async fn upload(client: &Client, name: &str, wasm: &Wasm, screen: &Screen) -> Result<String, Failure> {
+async fn upload(
+    client: &Client,
+    name: &str,
+    wasm: &Wasm,
+    aside: bool,
+    screen: &Screen,
+) -> Result<String, Failure> {
     screen.busy(&format!("Uploading {}", wasm.label()));
-    Client::send(client.request(Method::PUT, &["components", name]).body(wasm.bytes().clone())).await?;
+    Client::send(
+        client
+            .request(Method::PUT, &["components", name])
+            .query(&[("aside", aside)])
+            .body(wasm.bytes().clone()),
+    )
+    .await?;
     screen.clear();
     let pinned = format!("{name}@{}", wasm.digest());
     screen.note(&format!("Uploaded {pinned}"));

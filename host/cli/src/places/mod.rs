@@ -1,5 +1,6 @@
 //! Where runs are: on this machine, on a server, or on Temporal.
 
+mod agents;
 mod client;
 mod server;
 #[cfg_attr(not(feature = "temporal"), path = "no_temporal.rs")]
@@ -7,6 +8,7 @@ mod temporal;
 
 use sluicegate_runtime::Failure;
 
+pub use self::agents::Agents;
 pub use self::client::{Client, ServerArgs};
 pub use self::temporal::{Cluster, connect, publish};
 

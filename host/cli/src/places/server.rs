@@ -42,6 +42,9 @@ impl Client {
             )
             .hint(format!("`deploy` it, or run what is there with `run {name}`")));
         }
+        if name != target {
+            screen.note(&format!("Running `{name}` on the server"));
+        }
         let variables: Vec<_> =
             variables.iter().map(|(name, value)| (format!("var.{name}"), as_text(value))).collect();
         let mut request = self
@@ -125,7 +128,13 @@ impl Client {
             signals.next().await;
             match self.stop(id, true).await {
                 Err(failure) if failure.code != "not-running" => failure,
-                _ => std::future::pending().await,
+                _ => {
+                    signals.next().await;
+                    Failure::temporary(
+                        "stopping",
+                        format!("the run {id} has been told to stop, and has not yet"),
+                    )
+                }
             }
         };
         tokio::select! {

@@ -64,6 +64,7 @@ impl Drop for Lock {
 
 impl Store {
     /// The lock named `key`, unless someone holds it.
+    #[doc(hidden)]
     pub fn try_lock(&self, key: &str) -> Result<Option<Lock>, Failure> {
         Lock::try_take(&self.shared.folder, key)
     }

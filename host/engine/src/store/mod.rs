@@ -108,16 +108,19 @@ impl Store {
     }
 
     /// The folder that it is in.
+    #[doc(hidden)]
     pub fn folder(&self) -> &Path {
         &self.shared.folder
     }
 
     /// Whose it is. The command line's tenant is "".
+    #[doc(hidden)]
     pub fn tenant(&self) -> Arc<str> {
         self.tenant.clone()
     }
 
     /// Runs `query` on one consistent view of the store.
+    #[doc(hidden)]
     pub fn read<T>(&self, query: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Result<T, Failure> {
         let spare = self.shared.readers.lock().pop();
         let read = |mut connection: Connection| {
@@ -132,6 +135,7 @@ impl Store {
     }
 
     /// Makes a change, and answers when it is on disk. An error from `change` fails others' changes too.
+    #[doc(hidden)]
     pub async fn write<T: Send + 'static>(
         &self,
         change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,

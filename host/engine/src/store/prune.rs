@@ -30,6 +30,7 @@ impl Store {
     }
 
     /// The ids of the old runs. A tenant's interrupted run is never old, since it is to be resumed.
+    #[doc(hidden)]
     pub fn old_runs(&self, Old { age, keep, calls }: Old) -> Result<Vec<String>, Failure> {
         let cutoff = now().saturating_sub(age.as_millis().try_into().unwrap_or(i64::MAX));
         let sql = "SELECT id FROM runs WHERE tenant = ?1 AND is_call = ?2 AND coalesce(ended, started) <= ?3
@@ -40,6 +41,7 @@ impl Store {
     }
 
     /// Deletes those of the runs that nobody drives, and returns their ids.
+    #[doc(hidden)]
     pub async fn delete_runs(&self, ids: Vec<String>) -> Result<Vec<String>, Failure> {
         let mut deleted = Vec::new();
         for ids in ids.chunks(AT_A_TIME as usize) {
@@ -67,6 +69,7 @@ impl Store {
     }
 
     /// Deletes the inputs, components and workflow files that nothing uses, whoever's they were.
+    #[doc(hidden)]
     pub async fn sweep(&self) -> Result<(), Failure> {
         let sql = "SELECT DISTINCT run_id FROM inputs WHERE run_id NOT IN (SELECT id FROM runs) AND run_id NOT LIKE '%/%'";
         let strays: Vec<(String,)> = self.read(|db| db.all(sql, []))?;
@@ -85,6 +88,7 @@ impl Store {
     }
 
     /// About how many bytes the tenant's runs and agents take.
+    #[doc(hidden)]
     pub async fn size(&self) -> Result<u64, Failure> {
         let sql = "SELECT seq, 512 + octet_length(frozen)
             + (SELECT total(octet_length(report)) FROM attempts WHERE run = seq)

@@ -14,6 +14,7 @@ pub(crate) fn request_digest(workflow: &str, variables: &Variables) -> String {
     Digest::of(serde_json::json!([workflow, sorted]).to_string().as_bytes()).to_string()
 }
 
+#[doc(hidden)]
 impl Store {
     /// The id of the run that was started with `key`. It is an error if that asked for something else.
     pub async fn repeated(

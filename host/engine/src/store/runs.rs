@@ -126,6 +126,7 @@ impl Store {
     }
 
     /// The bytes that were stored under `digest`, checked against it.
+    #[doc(hidden)]
     pub fn blob(&self, digest: Digest) -> Result<Vec<u8>, Failure> {
         let found = self.read(|db| {
             db.first::<(Vec<u8>,)>("SELECT bytes FROM blobs WHERE digest = ?", [digest.to_string()])

@@ -39,11 +39,13 @@ impl Policy {
                 "this worker",
                 "start the worker with the matching `--allow-…`",
             ),
-            None => (
-                Grants { secrets: Vec::new(), ..self.grants.lacking(wanted) },
-                "this tenant",
-                "folders are relative to the tenant's files and cannot leave them; for more, ask the operator",
-            ),
+            None => {
+                let lacking = Grants { secrets: Vec::new(), ..self.grants.lacking(wanted) };
+                let folders =
+                    "a folder is relative to the tenant's files, and cannot leave those that it was given";
+                let advice = if lacking.net.is_empty() { folders } else { "ask the operator to grant it" };
+                (lacking, "this tenant", advice)
+            }
         };
         if lacking.is_empty() {
             return Ok(());

@@ -51,6 +51,12 @@ impl Needs {
                 self.scopes()
             ))
         };
+        let refuse = || match (&bearer.scope, self) {
+            (Scope::Run(workflow), Self::Run | Self::Watch | Self::Stop) => {
+                forbidden(format!("this token is for the workflow `{workflow}` alone"))
+            }
+            _ => refuse(),
+        };
         is_enough.then_some(()).ok_or_else(refuse)
     }
 }

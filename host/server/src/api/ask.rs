@@ -50,7 +50,10 @@ impl<W> Ask<W> {
 
     pub(super) fn query<T: DeserializeOwned>(&self) -> Result<T, Failure> {
         let query = axum::extract::Query::try_from_uri(&self.head.uri);
-        query.map(|query| query.0).map_err(|error| bad_request(error.body_text()))
+        query.map(|query| query.0).map_err(|error| {
+            let cause = std::error::Error::source(&error).map(ToString::to_string).unwrap_or_default();
+            bad_request(format!("the query is not valid: {cause}"))
+        })
     }
 
     /// The parameters that are written `?PREFIX.NAME=value`. Any other is an error.

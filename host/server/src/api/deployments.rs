@@ -12,6 +12,14 @@ use crate::tenant::{Bindings, ComponentInfo, Outline, Schedule, ScheduleInfo, St
 pub(super) const BINDINGS: &str =
     "`use.REFERENCE=NAME@sha256:…` has a `use` in the file, such as a path, stand for an uploaded component.";
 
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Placing {
+    /// Change nothing that uses the bare name. If anything does, this version is stored only to be pinned.
+    #[serde(default)]
+    aside: bool,
+}
+
 pub(super) fn routes(table: &mut Table) {
     table
         .tenant("GET /v1/components", Read, "List the current version of each component", components)
@@ -32,6 +40,7 @@ pub(super) fn routes(table: &mut Table) {
             "Upload a component, which is compiled and checked against what uses it",
             put_component,
         )
+        .query::<Placing>()
         .takes_raw("application/wasm")
         .gives::<ComponentInfo>(&[200, 201]);
     table
@@ -93,11 +102,12 @@ async fn versions(ask: ForTenant) -> Reply {
 
 async fn put_component(mut ask: ForTenant) -> Reply {
     names::check("component", ask.name())?;
+    let Placing { aside } = ask.query()?;
     let body = ask.upload(ask.who.limits().settings.quotas.upload)?;
     let (file, length) = ask.who.receive(body).await?;
     // It counts again if it is kept.
     ask.who.runtime().meter().release(length);
-    stored(ask.who.put_component(ask.name(), &file).await?)
+    stored(ask.who.put_component(ask.name(), &file, aside).await?)
 }
 
 async fn delete_component(ask: ForTenant) -> Reply {

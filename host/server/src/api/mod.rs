@@ -53,8 +53,11 @@ pub(crate) fn router(host: &Arc<Host>) -> Router {
     let refuse = |code: &'static str, message: &'static str| {
         let commons = host.commons.clone();
         async move || {
-            Problem::from(Failure::user(code, message).hint("/openapi.json lists the routes"))
-                .respond(&commons)
+            Problem::from(
+                Failure::user(code, message)
+                    .hint("/openapi.json lists the routes, and none ends with a slash"),
+            )
+            .respond(&commons)
         }
     };
     console::add_to(table.router)

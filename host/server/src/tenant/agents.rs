@@ -110,7 +110,9 @@ impl Tenant {
 
     /// Sets aside the entry that made it fail, and starts it again.
     pub(crate) async fn skip_entry(self: &Arc<Self>, name: &str) -> Result<(), Failure> {
-        self.definition::<StoredAgent>(name)?;
+        if self.agent(name, 0)?.status.is_none_or(|status| status.running) {
+            return Err(Failure::user("not-blocked", "no entry has stopped this agent"));
+        }
         self.store().skip_entry(name).await?;
         self.switch_agent(name, false).await
     }

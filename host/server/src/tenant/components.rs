@@ -124,7 +124,7 @@ impl Tenant {
             .versions(reference)?
             .into_iter()
             .chain(self.select("name = ?", [&self.id, reference])?)
-            .next();
+            .find(|version| is_pinned || version.current);
         // A tag is asked for again each time that a file which names it is stored.
         if let Some(version) = known.filter(|_| is_pinned || !is_remote) {
             let bound = if is_remote { version.pinned() } else { reference.to_owned() };
@@ -141,7 +141,7 @@ impl Tenant {
             return Ok((wasm, reference.to_owned()));
         }
         let component = self.admit(&wasm).await?;
-        self.save(&wasm, &component).await?;
+        self.save(&wasm, &component, true).await?;
         Ok((wasm.clone(), format!("{}@{}", wasm.label(), wasm.digest())))
     }
 
@@ -161,34 +161,36 @@ impl Tenant {
         self.runtime().component(wasm).await
     }
 
-    async fn save(&self, wasm: &Wasm, component: &Component) -> Result<(), Failure> {
+    async fn save(&self, wasm: &Wasm, component: &Component, is_current: bool) -> Result<(), Failure> {
         let (tenant, wasm, mut description) = (self.id.clone(), wasm.clone(), json!(component.description()));
         description["agent"] = component.is_agent().into();
         let save = move |db: &rusqlite::Connection| {
             put_blob(db, wasm.digest(), wasm.bytes())?;
             db.run(
-                "UPDATE components SET is_current = 0 WHERE tenant = ? AND name = ?",
-                [&tenant, wasm.label()],
+                "UPDATE components SET is_current = 0 WHERE tenant = ? AND name = ? AND ?",
+                params![tenant, wasm.label(), is_current],
             )?;
             let row = params![
                 tenant,
                 wasm.label(),
                 wasm.digest().to_string(),
+                is_current,
                 wasm.bytes().len() as u32,
                 now(),
                 Json(description)
             ];
-            db.run("INSERT OR REPLACE INTO components VALUES (?, ?, ?, 1, ?, ?, ?)", row).map(drop)
+            db.run("INSERT OR REPLACE INTO components VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
         };
         self.store().write(save).await
     }
 
     /// Makes the file at `path` the current version of `name`, unless that would break what uses it.
-    /// It says whether the name is new.
+    /// `aside` leaves the current version as it is, if anything uses that. It says whether the name is new.
     pub(crate) async fn put_component(
         self: &std::sync::Arc<Self>,
         name: &str,
         path: &std::path::Path,
+        aside: bool,
     ) -> Result<(bool, ComponentInfo), Failure> {
         self.deploy(async {
             let wasm = Wasm::new(name, std::fs::read(path).map_err(crate::roster::disk_failure)?)?;
@@ -201,7 +203,9 @@ impl Tenant {
                         "change that first, or pin it to the version that it has with `{name}@sha256:…`"
                     ))
             };
-            let is_change = before.first().is_none_or(|current| current.digest != wasm.digest());
+            let is_change = !before.iter().any(|version| version.current && version.digest == wasm.digest());
+            let stays_aside = aside && is_change && self.user(|uses| uses.follows(name))?.is_some();
+            let is_change = is_change && !stays_aside;
             let (mut workflows, mut agents) = (Vec::new(), Vec::new());
             for (user, stored) in self.all::<StoredWorkflow>()? {
                 if is_change && stored.uses.follows(name) {
@@ -216,18 +220,18 @@ impl Tenant {
                     agents.push((user, stored));
                 }
             }
-            self.save(&wasm, &component).await?;
+            self.save(&wasm, &component, !stays_aside).await?;
             self.workflows.write().extend(workflows.into_iter().map(|(deployed, user)| (user, deployed)));
             for (user, stored) in &agents {
                 self.restart_agent(user, stored).await;
             }
             let mut versions = self.versions(name)?;
             for old in versions.split_off(VERSIONS.min(versions.len())) {
-                if self.user_of(&old)?.is_none() {
+                if self.user(|uses| uses.needs(&old))?.is_none() {
                     self.forget(old).await?;
                 }
             }
-            Ok((before.is_empty(), versions.swap_remove(0)))
+            Ok((before.is_empty(), self.versions(&format!("{name}@{}", wasm.digest()))?.swap_remove(0)))
         })
         .await
     }
@@ -242,7 +246,8 @@ impl Tenant {
                 return Err(in_use(reference, "its bare name"));
             }
             for version in &versions {
-                self.user_of(version)?.map_or(Ok(()), |user| Err(in_use(reference, &user)))?;
+                self.user(|uses| uses.needs(version))?
+                    .map_or(Ok(()), |user| Err(in_use(reference, &user)))?;
             }
             for version in versions {
                 self.forget(version).await?;
@@ -252,13 +257,14 @@ impl Tenant {
         .await
     }
 
-    fn user_of(&self, version: &ComponentInfo) -> Result<Option<String>, Failure> {
+    /// The first workflow or agent whose bindings pass `test`.
+    fn user(&self, test: impl Fn(&Bindings) -> bool) -> Result<Option<String>, Failure> {
         let workflows =
             self.all::<StoredWorkflow>()?.into_iter().map(|(name, file)| ("workflow", name, file));
         let agents = self.all::<StoredAgent>()?.into_iter().map(|(name, agent)| ("agent", name, agent.file));
         Ok(workflows
             .chain(agents)
-            .find(|(.., file)| file.uses.needs(version))
+            .find(|(.., file)| test(&file.uses))
             .map(|(kind, name, _)| format!("the {kind} `{name}`")))
     }
 

@@ -3,6 +3,7 @@
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -157,11 +158,32 @@ impl Tenant {
         Ok(entries.flatten().filter_map(info).take(limit as usize).collect())
     }
 
-    pub(super) fn size_of_files(&self) -> u64 {
-        // What cannot be looked at, such as a path that is too long, counts as well.
-        let size = |entry: walkdir::Result<walkdir::DirEntry>| {
-            entry.and_then(|entry| entry.metadata()).map_or(0, |metadata| metadata.len()).max(ENTRY)
-        };
-        WalkDir::new(&self.home).min_depth(2).into_iter().map(size).sum()
+    /// The size of its files, and whether any is a draft of `write-file`. It deletes the drafts that
+    /// nothing can be writing, which a guest leaves when a limit ends it.
+    pub(super) fn survey_files(&self) -> (u64, bool) {
+        let (limits, now) = (self.limits(), SystemTime::now());
+        let is_idle = limits.running.taken() == 0 && self.runtime().memory_in_use() == 0;
+        let age = if is_idle { Duration::from_secs(1) } else { limits.settings.quotas.run_time.0 };
+        let (mut bytes, mut has_drafts) = (0, false);
+        for entry in WalkDir::new(&self.home).min_depth(2) {
+            let found = entry.and_then(|entry| Ok((entry.metadata()?, entry.into_path()))).ok();
+            if let Some((metadata, path)) = found.as_ref().filter(|(_, path)| is_draft(path)) {
+                if metadata.modified().is_ok_and(|time| time + age < now)
+                    && std::fs::remove_file(path).is_ok()
+                {
+                    continue;
+                }
+                has_drafts |= metadata.is_file();
+            }
+            // What cannot be looked at, such as a path that is too long, counts as well.
+            bytes += found.map_or(0, |(metadata, _)| metadata.len()).max(ENTRY);
+        }
+        (bytes, has_drafts)
     }
+}
+
+fn is_draft(path: &Path) -> bool {
+    let name =
+        path.file_name().and_then(|name| name.to_str()?.strip_prefix(".sluicegate-")?.strip_suffix(".tmp"));
+    name.is_some_and(|digits| u64::from_str_radix(digits, 16).is_ok())
 }

@@ -172,10 +172,14 @@ impl Tenant {
             handle.stop(true);
             std::future::pending().await
         };
-        tokio::select! {
+        let report = tokio::select! {
             report = driven.instrument(tracing::info_span!("tenant", tenant = self.name)) => report,
             never = overdue => never,
+        };
+        if let Some(failure) = report.error.as_ref().filter(|_| self.is_unfinished(&report.id)) {
+            tracing::error!(tenant = self.name, run = report.id, "a run is left interrupted: {failure}");
         }
+        report
     }
 
     /// The report so far, with what its running steps are doing.

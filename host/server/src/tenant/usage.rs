@@ -66,9 +66,10 @@ impl Tenant {
         let sql = "SELECT (SELECT total(bytes) FROM components WHERE tenant = ?1)
             + (SELECT total(octet_length(value)) FROM definitions WHERE tenant = ?1)";
         let (defined,): (f64,) = self.store().read(|db| db.first(sql, [&self.id]))?.unwrap_or_default();
-        let bytes = defined as u64 + self.store().size().await? + self.size_of_files();
+        let (files, has_drafts) = self.survey_files();
+        let bytes = defined as u64 + self.store().size().await? + files;
         meter.measured(before, bytes);
-        self.measured.store(bytes, Relaxed);
+        self.measured.store(if has_drafts { u64::MAX } else { bytes }, Relaxed);
         Ok(())
     }
 }

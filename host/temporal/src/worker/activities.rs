@@ -74,10 +74,11 @@ impl Activities {
     ) -> Result<(), ActivityError> {
         let ((stint, part), bucket) = (archive, &self.cluster.bucket);
         bucket.write(&format!("{}/{:012}", stint.journal(), part.first), &part).await?;
-        if let Some(last) = part.updates.last().filter(|last| last.end.is_some()) {
-            bucket
-                .write(&stint.run.summary(), &bucket.read::<Stint>(&stint.path()).await?.summary(Some(last)))
-                .await?;
+        if let Some(last) = part.updates.last().filter(|last| last.end.is_some())
+            // It is missing if the run was submitted with another store, which retrying would not cure.
+            && let Some(began) = bucket.find::<Stint>(&stint.path()).await?
+        {
+            bucket.write(&stint.run.summary(), &began.summary(Some(last))).await?;
         }
         Ok(())
     }
