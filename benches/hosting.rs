@@ -23,7 +23,7 @@ fn call(host: &Host, tenants: &[&Tenant], connections: u32, seconds: u32) -> Loa
         &format!("{}/v1/workflows/w/call", tenants[0].url),
         LINE,
         &tokens,
-        connections,
+        (connections, 0),
         seconds,
     )
 }
@@ -52,7 +52,7 @@ pub fn small_calls() {
         .into_future(),
     );
     let [echo, ours] =
-        rates([&|| post(&host.project, &url, LINE, &[&tenant.token], CONNECTIONS, 3), &|| {
+        rates([&|| post(&host.project, &url, LINE, &[&tenant.token], (CONNECTIONS, 0), 3), &|| {
             call(&host, &[&tenant], CONNECTIONS, 3)
         }]);
     heading(&["A bare axum echo, requests a second", "`call`", "Ours ÷ echo"]);
@@ -67,8 +67,15 @@ pub fn beside_spinners() {
         .upload("sleep")
         .store("waits", "pipeline: [{ use: sleep, from: input, with: { ms: 1 } }, { use: upper }]");
     let p99 = |name: &str| {
-        post(&host.project, &format!("{}/v1/workflows/{name}/call", quiet.url), LINE, &[&quiet.token], 1, 5)
-            .p99_ms
+        post(
+            &host.project,
+            &format!("{}/v1/workflows/{name}/call", quiet.url),
+            LINE,
+            &[&quiet.token],
+            (1, 0),
+            5,
+        )
+        .p99_ms
     };
     let idle = ["w", "waits"].map(p99);
     noisy.upload("spin").store("w", "pipeline: [{ use: spin }]");
@@ -86,12 +93,13 @@ pub fn overload() {
     let tenant = host.tenant("a");
     tenant
         .upload("count")
-        .store("w", "pipeline: [{ use: count, with: { to: 2000 } }, { use: jq, with: { filter: empty } }]");
+        .store("w", "pipeline: [{ use: count, with: { to: 4000 } }, { use: jq, with: { filter: empty } }]");
     let served = |load: &Load| load.per_second * (1.0 - load.refused);
     let capacity = served(&call(&host, &[&tenant], 8, 3));
     let refusals = |route: &'static str| {
         let (mut times, until) = (Vec::new(), Instant::now() + Duration::from_secs(5));
         while Instant::now() < until {
+            std::thread::sleep(Duration::from_millis(5));
             let mut status = 0;
             times.extend(
                 Some(seconds(|| status = tenant.send(route, "").status) * 1e3).filter(|_| status == 429),
@@ -107,14 +115,16 @@ pub fn overload() {
         "Peak resident, MB",
         "Accepted runs lost",
     ]);
-    for (label, route) in
-        [("Calls", "POST /v1/workflows/w/call"), ("Recorded runs", "POST /v1/workflows/w/runs")]
+    let (calls, runs, tenfold) =
+        ("POST /v1/workflows/w/call", "POST /v1/workflows/w/runs", (1280e3 / 11.0 / capacity) as u32);
+    for (label, route, pause) in
+        [("Calls", calls, tenfold), ("Recorded runs", runs, tenfold), ("Calls, retried at once", calls, 0)]
     {
         let (url, before) =
             (format!("{}{}", tenant.url, &route[5..]), tenant.get("/v1/usage")["runs"].as_f64().unwrap());
         let (load, p99) = std::thread::scope(|scope| {
             let probe = scope.spawn(|| refusals(route));
-            (post(&host.project, &url, "", &[&tenant.token], 1280, 6), probe.join().unwrap())
+            (post(&host.project, &url, "", &[&tenant.token], (1280, pause), 6), probe.join().unwrap())
         });
         let done = (tenant.get("/v1/usage")["runs"].as_f64().unwrap() - before) / 6.0;
         tenant.until("/v1/usage", |usage| usage["unfinished"] == 0 && usage["running"] == 0);

@@ -9,13 +9,13 @@ pub struct Load {
     pub p99_ms: f64,
 }
 
-/// Posts `body` to `url` for `seconds`, with each of the tokens in turn.
+/// Posts `body` to `url` for `seconds`, with each of the tokens in turn, and with a pause after each answer.
 pub fn post(
     project: &Project,
     url: &str,
     body: &str,
     tokens: &[&str],
-    connections: u32,
+    (connections, pause_ms): (u32, u32),
     seconds: u32,
 ) -> Load {
     let script = format!(
@@ -28,6 +28,7 @@ pub fn post(
         else
           wrk.method, wrk.body, wrk.headers.Authorization = "POST", {body:?}, "Bearer " .. tokens[1]
         end
+        if {pause_ms} > 0 then delay = function() return math.random(2 * {pause_ms}) end end
         done = function(all, latency)
           print(all.requests / all.duration * 1e6, all.errors.status / all.requests, latency:percentile(99) / 1e3)
         end"#,

@@ -80,7 +80,7 @@ impl Executor {
         let polled = match TURN_BEGAN.get() {
             _ if !self.is_shared => poll(),
             Some(began) if began.elapsed() < TURN / 2 => poll(),
-            None if self.lane.is_light() => take_turn(&self.lane, poll),
+            None if self.lane.is_light() => take_turn(&self.lane, false, poll),
             _ => Poll::Pending,
         };
         match polled {
@@ -135,12 +135,12 @@ impl Executor {
     }
 }
 
-fn take_turn<T>(lane: &Lane, work: impl FnOnce() -> T) -> T {
+fn take_turn<T>(lane: &Lane, was_queued: bool, work: impl FnOnce() -> T) -> T {
     let began = Instant::now();
     TURN_BEGAN.set(Some(began));
     let result = work();
     TURN_BEGAN.set(None);
-    lane.charge(began.elapsed());
+    lane.charge(began.elapsed(), was_queued);
     result
 }
 
@@ -150,7 +150,7 @@ impl Pool {
             let shared = self.shared.clone();
             let work = move || {
                 while let Some((task, lane)) = shared.next() {
-                    take_turn(&lane, || task.run());
+                    take_turn(&lane, true, || task.run());
                 }
             };
             let thread = std::thread::Builder::new().name("sluicegate-guest".to_owned());

@@ -12,14 +12,16 @@ use parking_lot::Mutex;
 /// How far behind the others a lane may be when it has work again. Being idle earns no more.
 const CREDIT: u64 = 2_000_000;
 /// Turns that are usually shorter than this cost less than a change of thread is worth.
-const BRIEF: u64 = 150_000;
+const BRIEF: u64 = 300_000;
+/// A turn counts as at most this towards the usual, since the system may have run another thread during it.
+const LONG: u64 = 1_000_000;
 
 /// One tenant's tasks, and the time that they have had. Times are in nanoseconds.
 #[derive(Default)]
 pub(crate) struct Lane {
     tasks: Mutex<Tasks>,
     used: AtomicU64,
-    /// `used`, and the time that it did not ask for.
+    /// The time of the turns that it queued for, and the time that it did not ask for.
     clock: AtomicU64,
     /// A moving average.
     usual_turn: AtomicU64,
@@ -51,11 +53,13 @@ impl Tasks {
 }
 
 impl Lane {
-    pub(super) fn charge(&self, turn: Duration) {
+    /// A turn on the caller's thread earns no debt, or a tenant with a busy past would wait for
+    /// every newcomer to catch up.
+    pub(super) fn charge(&self, turn: Duration, was_queued: bool) {
         let turn = turn.as_nanos() as u64;
         self.used.fetch_add(turn, Relaxed);
-        self.clock.fetch_add(turn, Relaxed);
-        self.usual_turn.store((self.usual_turn.load(Relaxed) * 7 + turn) / 8, Relaxed);
+        self.clock.fetch_add(if was_queued { turn } else { 0 }, Relaxed);
+        self.usual_turn.store((self.usual_turn.load(Relaxed) * 7 + turn.min(LONG)) / 8, Relaxed);
     }
 
     /// The time that it has had since the last call.
@@ -130,3 +134,18 @@ impl PartialEq for Place {
 }
 
 impl Eq for Place {}
+
+#[test]
+fn a_lane_with_a_busy_past_does_not_wait_for_a_newcomer_to_catch_up() {
+    let (mut queue, old, new) = (Queue::default(), Arc::<Lane>::default(), Arc::<Lane>::default());
+    let task = || async_task::spawn(async {}, drop).0;
+    old.charge(Duration::from_secs(60), true);
+    queue.push(&old, task(), false);
+    queue.pop();
+    old.charge(Duration::from_secs(60), false);
+    (0..100).for_each(|_| queue.push(&new, task(), true));
+    queue.push(&old, task(), false);
+    let turns =
+        std::iter::from_fn(|| queue.pop()).map(|(_, lane)| lane).take_while(|lane| Arc::ptr_eq(lane, &new));
+    assert!(turns.map(|lane| lane.charge(Duration::from_millis(1), true)).count() <= 3);
+}

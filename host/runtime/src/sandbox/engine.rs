@@ -48,7 +48,8 @@ pub(crate) fn create(instances: u32) -> wasmtime::Result<(Engine, Addressing)> {
         .max_component_instance_size(16 << 20)
         .max_core_instance_size(4 << 20)
         .table_elements(limits::TABLE_ELEMENTS)
-        .max_unused_warm_slots(instances / 4);
+        // They are divided among the cores, and each core needs one for each component in use.
+        .max_unused_warm_slots(instances / 2);
     // Resetting only the pages that were written beats giving them back and faulting them in again.
     if PoolingAllocationConfig::is_pagemap_scan_available() {
         pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(512 << 10).table_keep_resident(64 << 10);
