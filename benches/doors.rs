@@ -63,7 +63,7 @@ pub fn through_each() {
     let engine = Engine::new(runtime.clone(), Store::open(project.path("library")).unwrap());
     heading(&["Work, ms", "Library", "Command line", "HTTP", "Temporal"]);
     for (label, text, record, total) in shapes() {
-        let (input, rounds) = (orders(record, total), if total > 1 << 20 { 3 } else { 5 });
+        let (input, rounds) = (orders(record, total), if total == 1 { 9 } else { 3 });
         project.write("input", &input).write("flow.yaml", &text);
         host.command(&tenant, "deploy flow.yaml").wait().done();
         let (workflow, none) = (Workflow::read(project.path("flow.yaml")).unwrap(), Variables::new());

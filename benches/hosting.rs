@@ -116,7 +116,7 @@ pub fn overload() {
         "Accepted runs lost",
     ]);
     let (calls, runs, tenfold) =
-        ("POST /v1/workflows/w/call", "POST /v1/workflows/w/runs", (1280e3 / 11.0 / capacity) as u32);
+        ("POST /v1/workflows/w/call", "POST /v1/workflows/w/runs", (1280e3 / 14.0 / capacity) as u32);
     for (label, route, pause) in
         [("Calls", calls, tenfold), ("Recorded runs", runs, tenfold), ("Calls, retried at once", calls, 0)]
     {

@@ -13,7 +13,12 @@ fn runs_queue_up_to_their_quota_and_calls_do_not() {
     tenant.upload("journal").store("plan", "serial: [<a>]").store("pipe", "<=b>");
     let files = host.files("a");
     files.hold("a");
-    let runs = [(); 3].map(|()| tenant.begin("plan"));
+    let keyed = |key: &str| {
+        Answer::from(tenant.request("POST /v1/workflows/plan/runs").header("Idempotency-Key", key))
+    };
+    let runs = ["x", "y", "z"].map(|key| keyed(key).is(202).json()["id"].as_str().unwrap().to_owned());
+    keyed("y").is(200);
+    keyed("new").refuses(429, "queue-quota");
     files.await_note("a", 1);
     assert!(
         tenant

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
+use sluicegate_engine::sql::Queries;
 use sluicegate_engine::{Old, Recorded, RestartOptions, RunSummary, Submission};
 use sluicegate_runtime::{ErrorKind, Failure, Report, RunStatus, Span, Variables};
 use tokio::io::AsyncBufRead;
@@ -38,15 +39,23 @@ impl Tenant {
         input: impl AsyncBufRead + Send + Unpin + 'static,
     ) -> Result<(String, bool), Failure> {
         let deployed = self.workflow(&request.workflow).await?;
+        // A refusal does not wait behind the tenant's other work, but a repeat needs no ticket.
+        let ticket = match self.ticket(deployed.weight) {
+            Err(failure) if !request.key.as_ref().map_or(Ok(false), |key| self.knows_key(key))? => {
+                return Err(failure);
+            }
+            ticket => ticket,
+        };
         // A task of its own, so that a run is never recorded and then left undriven.
         self.runtime()
-            .spawn(self.commons.tasks.track_future(self.clone().record(deployed, request, input)))
+            .spawn(self.commons.tasks.track_future(self.clone().record(deployed, ticket, request, input)))
             .await
     }
 
     async fn record(
         self: Arc<Self>,
         deployed: Arc<Deployed>,
+        ticket: Result<Ticket, Failure>,
         Request { workflow, variables, date, key }: Request,
         mut input: impl AsyncBufRead + Unpin,
     ) -> Result<(String, bool), Failure> {
@@ -60,7 +69,7 @@ impl Tenant {
         {
             return Ok((id, false));
         }
-        let (ticket, mut program) = (self.ticket(deployed.weight)?, deployed.program.clone());
+        let (ticket, mut program) = (ticket?, deployed.program.clone());
         let (own, most) =
             (Span::limit(program.workflow().root().timeout), self.limits().settings.quotas.run_time);
         if own.is_none_or(|own| own > most.0) {
@@ -68,6 +77,12 @@ impl Tenant {
         }
         let run = self.engine.submit(Submission { program, variables, date, key }, input).await?;
         Ok((self.queue(run, Some(ticket)), true))
+    }
+
+    fn knows_key(&self, key: &str) -> Result<bool, Failure> {
+        let is_under_way = self.keys.lock().get(key).is_some_and(|lock| lock.strong_count() > 0);
+        let sql = "SELECT 1 FROM runs WHERE tenant = ? AND request_key = ?";
+        Ok(is_under_way || self.store().read(|db| db.first::<(i64,)>(sql, [&self.id, key]))?.is_some())
     }
 
     fn key_lock(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
