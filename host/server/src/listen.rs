@@ -1,12 +1,18 @@
 //! Accepting connections, and ending them so that a client is never misled.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use axum::Router;
-use axum::http::Version;
+use axum::http::header::CONNECTION;
+use axum::http::{HeaderValue, Version};
+use bytes::Bytes;
+use futures_util::TryFutureExt;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -53,9 +59,18 @@ async fn serve(mut stream: TcpStream, router: Router, draining: CancellationToke
     // Without it, answers only come later.
     let _ = stream.set_nodelay(true);
     let (router, has_no_chunks) = (TowerToHyperService::new(router), AtomicBool::new(false));
+    let left_unread = Arc::new(AtomicBool::new(false));
     let service = service_fn(|request: hyper::Request<_>| {
         has_no_chunks.store(request.version() == Version::HTTP_10, Relaxed);
-        router.call(request)
+        let (response, left_unread) =
+            (router.call(request.map(|body| Watched(body, left_unread.clone()))), &left_unread);
+        response.map_ok(|mut response| {
+            // hyper closes such a connection without saying so, and the client would send another request on it.
+            if left_unread.load(Relaxed) {
+                response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            }
+            response
+        })
     });
     let Ok(watched) = stream.as_fd().try_clone_to_owned() else { return };
     let is_whole = {
@@ -101,6 +116,37 @@ async fn hang_up(socket: OwnedFd) {
         tokio::time::sleep(Duration::from_secs(1)).await;
         if poll(&mut [PollFd::new(&socket, PollFlags::RDHUP)], Some(&Timespec::default())) == Ok(1) {
             return;
+        }
+    }
+}
+
+/// A request's body, which notes if it is dropped while some of it is still to come.
+struct Watched(Incoming, Arc<AtomicBool>);
+
+impl Body for Watched {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<hyper::Result<Frame<Bytes>>>> {
+        Pin::new(&mut self.0).poll_frame(cx)
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.0.size_hint()
+    }
+}
+
+impl Drop for Watched {
+    fn drop(&mut self) {
+        while !self.0.is_end_stream() {
+            match Pin::new(&mut self.0).poll_frame(&mut Context::from_waker(Waker::noop())) {
+                Poll::Ready(Some(Ok(_))) => {}
+                Poll::Ready(None) => break,
+                _ => return self.1.store(true, Relaxed),
+            }
         }
     }
 }

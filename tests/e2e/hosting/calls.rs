@@ -25,6 +25,7 @@ fn a_call_streams_both_ways_and_is_not_recorded() {
         (&*small.text, small.headers["content-type"].to_str().unwrap()),
         ("<B>\n", "application/octet-stream")
     );
+    assert!(!small.headers.contains_key("connection") && !call.received.contains("connection:"));
     assert_eq!(tenant.call("shout", "").is(200).text, "");
     assert_eq!(tenant.get("/v1/runs")["items"], json!([]));
 }

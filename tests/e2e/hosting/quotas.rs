@@ -79,7 +79,7 @@ fn storage_counts_uploads_inputs_and_what_guests_write_and_is_freed_by_deleting(
     for route in
         ["PUT /v1/files/f", "PUT /v1/components/c", "PUT /v1/workflows/w", "POST /v1/workflows/keep/runs"]
     {
-        tenant.send(route, &large).refuses(413, "upload-quota");
+        assert_eq!(tenant.send(route, &large).refuses(413, "upload-quota").headers["connection"], "close");
     }
     let unannounced = reqwest::blocking::Body::new(std::io::Cursor::new(vec![0; 7 << 19]));
     Answer::from(tenant.request("PUT /v1/files/f").body(unannounced)).refuses(413, "upload-quota");
