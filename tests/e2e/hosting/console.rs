@@ -53,7 +53,7 @@ fn it_sets_the_root_cause_apart_and_restarts_the_run() {
     browser
         .shows(".activity[data-status=failed]", "csv-to-json")
         .shows(".activity[data-status=terminated]", "paid")
-        .shows(".pipe", "MiB/s");
+        .shows(".pipe", "B/s");
     browser.screenshot("failed-run");
 
     tenant.send("PUT /v1/files/in/orders.csv", format!("id,status,total\n{}", rows(10))).is(200);
