@@ -123,3 +123,16 @@ fn requests_compiles_and_definitions_are_counted() {
     host.project.sluicegate("tenant set b --quota memroy=1").exits(2).says("did you mean `memory`?");
     host.project.sluicegate("tenant set b --quota concurrent_runs=0").exits(2);
 }
+
+#[test]
+fn a_report_that_would_take_too_much_memory_is_refused() {
+    let host = Host::start();
+    let tenant = host.tenant("a");
+    let steps = ["{ pipeline: [{ use: count, with: { to: 1, width: 4000000 } }] }"; 18].join(", ");
+    let run = tenant.upload("count").store("w", &format!("serial: [{steps}]")).begin("w");
+    tenant.until("/v1/runs", |runs| runs["items"][0]["status"] == "done");
+    for part in ["", "/history"] {
+        tenant.send(&format!("GET /v1/runs/{run}{part}"), "").refuses(422, "report-too-large");
+    }
+    tenant.send(&format!("DELETE /v1/runs/{run}"), "").is(204);
+}

@@ -7,9 +7,11 @@ use rusqlite::params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::{Record, StepStatus};
-use sluicegate_runtime::{Failure, LogLine, Report, RunStatus, StepReport};
+use sluicegate_runtime::{Failure, LogLine, Report, RunStatus, Size, StepReport};
 
 use super::{Json, Queries, RunKey, Store, now, timestamp};
+
+const LARGEST_HOSTED: Size = Size::mib(64);
 
 /// Which runs to list. What is absent lets all pass.
 #[derive(Clone, Debug, Default)]
@@ -178,6 +180,7 @@ impl Store {
         mut live: HashMap<String, Report>,
     ) -> Result<Report, Failure> {
         let (run, summary) = (self.find(id)?, self.run(id)?);
+        self.check_size(&run)?;
         let (rows, attempts) = self.read(|db| {
             let rows = db.all::<(String, Option<u32>, Json<Record>, String)>("SELECT name, parent, record, kind FROM steps WHERE run = ? ORDER BY position", [run.seq])?;
             let sql = "SELECT step, number, report FROM attempts
@@ -217,9 +220,24 @@ impl Store {
         Ok(report)
     }
 
+    /// A report is put together in memory, which a server shares among its tenants.
+    fn check_size(&self, run: &RunKey) -> Result<(), Failure> {
+        let sql = "SELECT 1 WHERE ?1 != '' AND (SELECT total(octet_length(report)) FROM attempts WHERE run = ?2) > ?3";
+        let over =
+            self.read(|db| db.first::<(i64,)>(sql, params![self.tenant, run.seq, LARGEST_HOSTED.0 as i64]))?;
+        over.map_or(Ok(()), |_| {
+            let message =
+                format!("the reports of the run {} are more than {LARGEST_HOSTED} together", run.id);
+            Err(Failure::user("report-too-large", message).hint(
+                "the list of runs has its status; connect large outputs to an activity such as `write-file`",
+            ))
+        })
+    }
+
     /// A run's earlier tries and attempts.
     pub fn history(&self, id: &str) -> Result<History, Failure> {
         let (run, latest) = (self.find(id)?, self.run(id)?.latest);
+        self.check_size(&run)?;
         self.read(|db| {
             let tries = db.all::<TryRow>(
                 "SELECT status, started, ended, error FROM tries WHERE run = ? ORDER BY rowid",
