@@ -80,7 +80,11 @@ async fn every_misbehaviour_at_once_leaves_a_healthy_pipeline_exact() {
     let (outcomes, output) = tokio::join!(villains, healthy.call(&input));
     assert!(output.unwrap() == input.to_uppercase().as_bytes());
     for ((activity, code), outcome) in cases.iter().zip(outcomes) {
-        assert_eq!(outcome.err().map(|failure| failure.code.clone()).as_deref(), Some(*code), "{activity}");
+        assert_eq!(
+            outcome.err().map(|failure| failure.code.to_string()).as_deref(),
+            Some(*code),
+            "{activity}"
+        );
     }
     assert_eq!(stranger.connections(), 0);
 }

@@ -55,7 +55,7 @@ pub(crate) struct ExpectedError {
 impl ExpectedError {
     pub(crate) fn matches(&self, failure: &Failure) -> bool {
         self.kind.is_none_or(|kind| kind == failure.kind)
-            && self.code.as_ref().is_none_or(|code| *code == failure.code)
+            && self.code.as_ref().is_none_or(|code| code == failure.code.as_str())
             && self.message.as_ref().is_none_or(|part| failure.message.contains(part))
     }
 }

@@ -1,7 +1,7 @@
 //! Driving a recorded run in the foreground, for `run` and `restart`.
 
 use sluicegate_engine::Recorded;
-use sluicegate_runtime::{Report, RunStatus};
+use sluicegate_runtime::{Code, Report, RunStatus};
 use tokio::io::AsyncWriteExt;
 
 use crate::exit::Exit;
@@ -64,7 +64,7 @@ pub fn conclude(report: &Report, screen: &Screen, file: &ReportFile) -> anyhow::
     let is_refusal = report
         .error
         .as_ref()
-        .is_some_and(|error| ["temporal-refused", "wrong-store"].contains(&&*error.code));
+        .is_some_and(|error| matches!(error.code, Code::TemporalRefused | Code::WrongStore));
     if !matches!(report.status, RunStatus::Done | RunStatus::Running) && !is_refusal {
         screen.say(&format!("To go on from here: sluicegate restart {}{}", report.id, place_flags()));
     }

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use sluicegate_runtime::{Failure, Report};
+use sluicegate_runtime::{Code, Failure, Report};
 
 #[derive(clap::Args)]
 pub struct ReportFile {
@@ -27,8 +27,11 @@ impl ReportFile {
         let Some(path) = &self.report else { return Ok(()) };
         File::options().write(true).create(true).truncate(truncate).open(path).and_then(action).map_err(
             |error| {
-                Failure::user("unwritable-report", format!("cannot write the report to `{}`", path.display()))
-                    .because(&error)
+                Failure::of(
+                    Code::UnwritableReport,
+                    format!("cannot write the report to `{}`", path.display()),
+                )
+                .because(&error)
             },
         )
     }

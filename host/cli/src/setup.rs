@@ -2,7 +2,7 @@
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sluicegate_engine::{Engine, Store};
-use sluicegate_runtime::{Builder, Compiling, Failure, Runtime, Workflow};
+use sluicegate_runtime::{Builder, Code, Compiling, Failure, Runtime, Workflow};
 use tempfile::TempDir;
 
 use crate::places::Place;
@@ -19,9 +19,8 @@ pub fn store() -> Result<Store, Failure> {
 /// The store for a command's runs. Those on Temporal are mirrored into one that lasts as long as the folder.
 pub fn store_for(place: &Place) -> Result<(Store, Option<TempDir>), Failure> {
     let Place::Temporal(_) = place else { return Ok((store()?, None)) };
-    let folder = TempDir::with_prefix("sluicegate-").map_err(|error| {
-        Failure::processing("store-failed", "cannot make a temporary folder").because(&error)
-    })?;
+    let folder = TempDir::with_prefix("sluicegate-")
+        .map_err(|error| Failure::of(Code::StoreFailed, "cannot make a temporary folder").because(&error))?;
     Ok((Store::open(folder.path())?.blocking(), Some(folder)))
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use sluicegate_runtime::{Activity, Failure, Grants, Size, Span, Variables, Workflow};
+use sluicegate_runtime::{Activity, Code, Failure, Grants, Size, Span, Variables, Workflow};
 use sluicegate_workflow::template::{append, literal};
 use sluicegate_workflow::{Agent, Destination, Source};
 
@@ -99,8 +99,8 @@ impl Target {
     /// What it names on a server, and the values for its variables.
     pub fn deployed(&self) -> Result<(&str, Variables), Failure> {
         if self.activity != ActivityArgs::default() || self.timeout.is_some() {
-            return Err(Failure::user(
-                "invalid-arguments",
+            return Err(Failure::of(
+                Code::InvalidArguments,
                 "a workflow on a server has its own settings, grants and limits",
             )
             .hint("pass values to it with `--var`"));
@@ -133,8 +133,8 @@ impl Target {
         if workflow.is_perform_document() && self.activity.with.is_empty() {
             workflow = workflow.with_each_activity(|activity| self.activity.allot(activity))?;
         } else if self.activity != ActivityArgs::default() {
-            return Err(Failure::user(
-                "invalid-arguments",
+            return Err(Failure::of(
+                Code::InvalidArguments,
                 "`--with`, `--allow-…` and the limits are for one activity",
             )
             .hint("a workflow file has its own `with` and `allow`; pass values to it with `--var`"));

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, NONCE_LEN, Nonce, RandomizedNonceKey};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 const VARIABLE: &str = "SLUICEGATE_SECRET_KEY";
 const FILE: &str = "secret.key";
@@ -44,7 +44,7 @@ impl Seal {
             std::fs::read_to_string(&path)
         };
         let unreadable = |error| {
-            Failure::processing("secret-key", format!("cannot use {}", path.display())).because(&error)
+            Failure::processing(Code::SecretKey, format!("cannot use {}", path.display())).because(&error)
         };
         Self::parse(&read().map_err(unreadable)?, FILE)
     }
@@ -55,7 +55,7 @@ impl Seal {
             .ok()
             .and_then(|key| RandomizedNonceKey::new(&AES_256_GCM, &key).ok());
         key.map(Self).ok_or_else(|| {
-            Failure::user("secret-key", format!("{place} is not 32 bytes in base64"))
+            Failure::of(Code::SecretKey, format!("{place} is not 32 bytes in base64"))
                 .hint("make one with `openssl rand -base64 32`")
         })
     }

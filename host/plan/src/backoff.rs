@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sluicegate_workflow::{ErrorKind, Failure, Retry};
+use sluicegate_workflow::{Code, ErrorKind, Failure, Retry};
 
 const FIRST: Duration = Duration::from_secs(1);
 const LONGEST: Duration = Duration::from_secs(300);
@@ -13,7 +13,7 @@ const LONGEST_ASKED: Duration = Duration::from_secs(24 * 3600);
 pub(crate) fn retry_delay(retry: &Retry, failure: &Failure, failures: u32, seed: &str) -> Option<Duration> {
     let may_pass = match failure.kind {
         ErrorKind::Temporary => true,
-        ErrorKind::Processing => retry.timeouts && failure.code == "timeout",
+        ErrorKind::Processing => retry.timeouts && failure.code == Code::Timeout,
         ErrorKind::User => false,
     };
     let (first, longest) = (retry.backoff.map_or(FIRST, |span| span.0), retry.max_backoff.map(|span| span.0));

@@ -1,6 +1,6 @@
 //! Deciding what a restart keeps, before the run begins again.
 
-use sluicegate_workflow::{Failure, Restart, did_you_mean};
+use sluicegate_workflow::{Code, Failure, Restart, did_you_mean};
 
 use crate::{Plan, Record, State, StepId, StepStatus};
 
@@ -15,7 +15,7 @@ impl Plan<'_> {
     /// Marks a step as complete, so that the run goes past it.
     pub fn skip(&self, state: &mut State, name: &str) -> Result<(), Failure> {
         let id = state.steps().find(|id| state.name(*id) == name).ok_or_else(|| {
-            Failure::user("unknown-step", format!("the plan has no step `{name}`"))
+            Failure::of(Code::UnknownStep, format!("the plan has no step `{name}`"))
                 .hint(did_you_mean(name, state.steps().map(|id| state.name(id))))
         })?;
         state.mark_skipped(id, &mut drop);

@@ -1,7 +1,7 @@
 //! What a step sees of variables: what is declared above it, and what earlier steps have set.
 
 use serde_json::Value;
-use sluicegate_workflow::{Body, Failure, Workflow};
+use sluicegate_workflow::{Body, Code, Failure, Workflow};
 
 use crate::{Plan, State, StepId};
 
@@ -31,7 +31,7 @@ impl Plan<'_> {
         match name {
             "run.id" => Ok(self.start.id.as_str().into()),
             "run.date" => Ok(self.start.date.as_str().into()),
-            _ => Err(Failure::user("unset-variable", format!("the variable `{name}` was never set"))
+            _ => Err(Failure::of(Code::UnsetVariable, format!("the variable `{name}` was never set"))
                 .hint("the step that sets it did not succeed; give it a default in `variables`")),
         }
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use futures_util::future::OptionFuture;
-use sluicegate_workflow::{Failure, Size};
+use sluicegate_workflow::{Code, Failure, Size};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// An amount that is in use, and its limit.
@@ -17,17 +17,17 @@ pub(crate) struct Gauge {
 }
 
 impl Gauge {
-    fn new(limit: usize, code: &str, message: String) -> Arc<Self> {
+    fn new(limit: usize, code: Code, message: String) -> Arc<Self> {
         Arc::new(Self {
             used: AtomicUsize::new(0),
             limit,
-            exhausted: Failure::temporary(code, message),
+            exhausted: Failure::of(code, message),
             whole: None,
         })
     }
 
-    fn part(self: &Arc<Self>, limit: usize, code: &str, what: &str) -> Arc<Self> {
-        let exhausted = Failure::temporary(code, format!("the tenant's {what} in use"));
+    fn part(self: &Arc<Self>, limit: usize, code: Code, what: &str) -> Arc<Self> {
+        let exhausted = Failure::of(code, format!("the tenant's {what} in use"));
         Arc::new(Self { used: AtomicUsize::new(0), limit, exhausted, whole: Some(self.clone()) })
     }
 
@@ -38,7 +38,7 @@ impl Gauge {
     pub(crate) fn memory(limit: Size) -> Arc<Self> {
         Self::new(
             limit.bytes(),
-            "memory-exhausted",
+            Code::MemoryExhausted,
             format!("the {limit} of memory that runs share is in use"),
         )
     }
@@ -124,7 +124,7 @@ impl Budget {
         let open_files =
             rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(1 << 20);
         let message = "the files and connections that runs share are all in use".to_owned();
-        let descriptors = Gauge::new(open_files as usize / 4 * 3, "descriptors-exhausted", message);
+        let descriptors = Gauge::new(open_files as usize / 4 * 3, Code::DescriptorsExhausted, message);
         Self::of(instances, Gauge::memory(memory), descriptors, None)
     }
 
@@ -133,10 +133,10 @@ impl Budget {
         let Some((instances, memory)) = instances.zip(memory) else { return self.clone() };
         Arc::new(Self::of(
             instances.clamp(1, self.total_instances),
-            self.memory.part(memory.bytes(), "memory-quota", &format!("{memory} of memory is")),
+            self.memory.part(memory.bytes(), Code::MemoryQuota, &format!("{memory} of memory is")),
             self.descriptors.part(
                 self.descriptors.limit / 4,
-                "descriptors-quota",
+                Code::DescriptorsQuota,
                 "files and connections are all",
             ),
             Some(self.clone()),
@@ -162,8 +162,8 @@ impl Budget {
             return Ok(());
         }
         let (needed, total) = (demand.instances, self.total_instances);
-        Err(Failure::user(
-            "too-many-instances",
+        Err(Failure::of(
+            Code::TooManyInstances,
             format!("this needs {needed} instances at once, and there are {total}"),
         ))
     }

@@ -53,7 +53,9 @@ pub use runtime::{Builder, Compiling, Runtime};
 pub use secrets::{Secrets, Vault};
 pub use service::Service;
 pub use sluicegate_plan::StepStatus;
-pub use sluicegate_workflow::{Activity, ErrorKind, Facts, Failure, Grants, Size, Span, Variables, Workflow};
+pub use sluicegate_workflow::{
+    Activity, Code, ErrorKind, Facts, Failure, Grants, Size, Span, Variables, Workflow,
+};
 pub use tenancy::{Meter, Policy, Usage};
 
 #[cfg(doctest)]

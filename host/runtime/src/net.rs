@@ -10,7 +10,7 @@ use futures_util::future::BoxFuture;
 use ipnet::IpNet;
 use parking_lot::Mutex;
 use rustls::pki_types::CertificateDer;
-use sluicegate_workflow::{Destination, Failure, Grants, Origin};
+use sluicegate_workflow::{Code, Destination, Failure, Grants, Origin};
 use tokio::net::TcpStream;
 use url::Url;
 
@@ -48,7 +48,7 @@ struct Route {
 impl Route {
     fn granted(url: &Url, grants: &Grants) -> Result<Self, Failure> {
         let origin =
-            Origin::of(url).ok_or_else(|| Failure::user("invalid-url", "the URL has no host and port"))?;
+            Origin::of(url).ok_or_else(|| Failure::of(Code::InvalidUrl, "the URL has no host and port"))?;
         if !grants.permits(&origin) {
             return Err(denied(format!("the origin {origin} is not granted"), vec![origin]));
         }
@@ -56,8 +56,7 @@ impl Route {
     }
 
     async fn resolve(&self, resolver: &Resolver, name: &str) -> Result<Vec<IpAddr>, Failure> {
-        let unknown =
-            || Failure::temporary("name-not-resolved", format!("cannot find the address of {name}"));
+        let unknown = || Failure::of(Code::NameNotResolved, format!("cannot find the address of {name}"));
         let found = resolver(name).await.map_err(|error| unknown().because(&error))?;
         let (allowed, refused): (Vec<IpAddr>, Vec<IpAddr>) =
             found.into_iter().map(|address| address.to_canonical()).partition(|address| {
@@ -76,7 +75,7 @@ impl Route {
 
 fn denied(message: String, origins: Vec<Origin>) -> Failure {
     let grant = Grants { net: origins.into_iter().map(Destination::Origin).collect(), ..Grants::default() };
-    Failure::user("not-granted", message).hint(format!("to permit it, add `{grant}`"))
+    Failure::of(Code::NotGranted, message).hint(format!("to permit it, add `{grant}`"))
 }
 
 struct CheckedResolver(Route, Resolver);
@@ -119,9 +118,7 @@ impl Network {
             .pool_max_idle_per_host(16)
             .pool_idle_timeout(CONNECT_TIME)
             .build()
-            .map_err(|error| {
-                Failure::processing("network", "cannot set up an HTTP client").because(&error)
-            })?;
+            .map_err(|error| Failure::of(Code::Network, "cannot set up an HTTP client").because(&error))?;
         let mut clients = self.clients.lock();
         if clients.len() >= MOST_CLIENTS {
             clients.clear();
@@ -147,8 +144,7 @@ impl Network {
             .await
             .unwrap_or_else(|late| Err(late.into()));
         connected.and_then(|stream| stream.set_nodelay(true).map(|()| stream)).map_err(|error| {
-            Failure::temporary("connection-failed", format!("cannot connect to {}", route.origin))
-                .because(&error)
+            Failure::of(Code::ConnectionFailed, format!("cannot connect to {}", route.origin)).because(&error)
         })
     }
 

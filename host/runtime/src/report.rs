@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_plan::StepStatus;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 /// What happened in a run, or has happened so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -51,7 +51,7 @@ impl Report {
     pub fn into_result(self) -> Result<Self, Failure> {
         match self.status {
             RunStatus::Done => Ok(self),
-            _ => Err(self.error.unwrap_or_else(|| Failure::temporary("stopped", "the run did not finish"))),
+            _ => Err(self.error.unwrap_or_else(|| Failure::of(Code::Stopped, "the run did not finish"))),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 use rustls::pki_types::CertificateDer;
-use sluicegate_workflow::{Activity, Failure, Size, Variables, Workflow, did_you_mean};
+use sluicegate_workflow::{Activity, Code, Failure, Size, Variables, Workflow, did_you_mean};
 
 use crate::budget::{self, Budget};
 use crate::executor::Executor;
@@ -101,10 +101,11 @@ impl Runtime {
         let wasm = match (Self::is_bare(name), policy) {
             (true, _) => Self::fetch_standard(name),
             (false, None) => Wasm::read(folder, name),
-            (false, Some(_)) => {
-                Err(Failure::user("unknown-activity", format!("`{name}` is a path, and a server reads none"))
-                    .hint("upload the component and use its name, or let `sluicegate deploy` do so"))
-            }
+            (false, Some(_)) => Err(Failure::of(
+                Code::UnknownActivity,
+                format!("`{name}` is a path, and a server reads none"),
+            )
+            .hint("upload the component and use its name, or let `sluicegate deploy` do so")),
         }?;
         pin.iter().try_for_each(|pin| pin.verify(name, wasm.digest())).map(|()| wasm)
     }
@@ -132,7 +133,7 @@ impl Runtime {
     fn fetch_standard(reference: &str) -> Result<Wasm, Failure> {
         Wasm::standard().find(|standard| standard.label() == reference).ok_or_else(|| {
             let standard: Vec<Wasm> = Wasm::standard().collect();
-            Failure::user("unknown-activity", format!("there is no standard activity `{reference}`"))
+            Failure::of(Code::UnknownActivity, format!("there is no standard activity `{reference}`"))
                 .hint(did_you_mean(reference, standard.iter().map(Wasm::label)))
         })
     }
@@ -249,7 +250,7 @@ impl Builder {
     /// Sets the runtime up.
     pub fn build(self) -> Result<Runtime, Failure> {
         let failed = |error: &dyn std::error::Error| {
-            Failure::processing("set-up", "cannot set up the sandbox").because(error)
+            Failure::of(Code::SetUp, "cannot set up the sandbox").because(error)
         };
         let memory = self.memory.map_or_else(budget::default_memory, Ok).map_err(|error| failed(&error))?;
         let budget = Arc::new(Budget::new(self.instances, memory));

@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 /// Gives the value of a secret by name. It is asked only for secrets that a workflow grants.
 pub trait Secrets: Send + Sync {
@@ -53,7 +53,7 @@ impl Vault {
     /// The value of a secret that must have one.
     pub fn require(&self, name: &str) -> Result<&str, Failure> {
         self.get(name).ok_or_else(|| {
-            Failure::user("missing-secret", format!("the secret `{name}` has no value")).hint(format!(
+            Failure::of(Code::MissingSecret, format!("the secret `{name}` has no value")).hint(format!(
                 "set the environment variable {name} or, on a server, `PUT /v1/secrets/{name}`"
             ))
         })
@@ -124,7 +124,7 @@ impl Vault {
     pub fn clean(&self, mut failure: Failure) -> Failure {
         use crate::limits::{ERROR_CAUSES, ERROR_TEXT};
         let facts = &mut *failure;
-        facts.code = self.hide(&facts.code, 128);
+        facts.code = self.hide(facts.code.as_str(), 128).into();
         facts.causes.truncate(ERROR_CAUSES);
         for text in [&mut facts.message].into_iter().chain(&mut facts.causes).chain(&mut facts.hints) {
             *text = self.hide(&text, ERROR_TEXT);

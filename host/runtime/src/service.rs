@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use sluicegate_workflow::{Activity, ErrorKind, Failure, Pointer, Source};
+use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer, Source};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
 
@@ -85,7 +85,7 @@ impl Service {
     /// Makes a fresh instance and calls `start-service`.
     pub async fn start(&mut self, secrets: &dyn Secrets) -> Result<(), Failure> {
         let Body::Sandboxed(code) = self.component.body() else {
-            return Err(Failure::user("not-an-agent", "a connector is not an agent"));
+            return Err(Failure::of(Code::NotAnAgent, "a connector is not an agent"));
         };
         let (shared, code) = (&self.runtime.0, code.clone());
         let vault = Vault::open(secrets, &self.allowance.grants.secrets);
@@ -185,7 +185,7 @@ impl Service {
 }
 
 fn not_running() -> Failure {
-    Failure::processing("illegal-state", "the service is not running")
+    Failure::of(Code::IllegalState, "the service is not running")
 }
 
 fn service_failure(call: &str, error: ServiceError, scope: &Scope) -> Failure {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::RwLock;
 use sluicegate_engine::remote::Elsewhere;
 use sluicegate_engine::{Lock, Seal, Store};
-use sluicegate_runtime::{Digest, Failure, Runtime};
+use sluicegate_runtime::{Code, Digest, Failure, Runtime};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -87,7 +87,7 @@ impl Server {
     pub fn open(runtime: Runtime, store: Store, options: Options) -> Result<Self, Failure> {
         let busy = || {
             Failure::user(
-                "already-running",
+                Code::AlreadyRunning,
                 format!("a server is using {} already", store.folder().display()),
             )
         };

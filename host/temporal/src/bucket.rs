@@ -12,7 +12,7 @@ use object_store::prefix::PrefixStore;
 use object_store::{Error, GetResult, GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sluicegate_runtime::{Data, Digest, Failure, input_failure};
+use sluicegate_runtime::{Code, Data, Digest, Failure, input_failure};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::io::StreamReader;
 
@@ -24,11 +24,11 @@ const FORMAT: u32 = 1;
 pub struct Bucket(Arc<dyn ObjectStore>);
 
 fn failed(error: impl std::error::Error) -> Failure {
-    Failure::temporary("store-unavailable", "cannot use the shared store").because(&error)
+    Failure::of(Code::StoreUnavailable, "cannot use the shared store").because(&error)
 }
 
 fn damaged(path: &str) -> Failure {
-    Failure::processing("store-damaged", format!("`{path}` in the shared store is missing or damaged"))
+    Failure::of(Code::StoreDamaged, format!("`{path}` in the shared store is missing or damaged"))
         .hint("give every command and worker the same `--store`")
 }
 
@@ -36,7 +36,7 @@ impl Bucket {
     /// Opens `s3://BUCKET/PREFIX`, with the usual `AWS_…` variables, or a folder by its path or `file:` URL.
     pub async fn open(place: &str) -> Result<Self, Failure> {
         let invalid = |error: &dyn std::error::Error| {
-            Failure::user("invalid-store", format!("cannot open the store `{place}`")).because(error)
+            Failure::of(Code::InvalidStore, format!("cannot open the store `{place}`")).because(error)
         };
         let folder = |path: std::path::PathBuf| {
             std::fs::create_dir_all(&path).map_err(|error| invalid(&error))?;
@@ -51,15 +51,15 @@ impl Bucket {
             }
             Ok((Ok(path), url)) if url.scheme() == "file" => folder(path),
             _ if place.contains("://") => {
-                Err(Failure::user("invalid-store", "a store is a folder or `s3://BUCKET/PREFIX`"))
+                Err(Failure::of(Code::InvalidStore, "a store is a folder or `s3://BUCKET/PREFIX`"))
             }
             _ => folder(place.into()),
         }?;
         match bucket.find::<u32>("format").await? {
             None => bucket.write("format", &FORMAT).await.map(|()| bucket),
             Some(..=FORMAT) => Ok(bucket),
-            Some(format) => Err(Failure::processing(
-                "store-too-new",
+            Some(format) => Err(Failure::of(
+                Code::StoreTooNew,
                 format!("`{place}` has format {format}, which is newer than this version reads"),
             )
             .hint("upgrade Sluicegate")),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use temporalio_client::envconfig::LoadClientConfigProfileOptions;
 use temporalio_client::errors::WorkflowInteractionError;
 use temporalio_client::{
@@ -38,7 +38,7 @@ pub struct Cluster {
 }
 
 pub(crate) fn unavailable(error: impl std::error::Error) -> Failure {
-    let mut failure = Failure::temporary("temporal-unavailable", "cannot use Temporal");
+    let mut failure = Failure::of(Code::TemporalUnavailable, "cannot use Temporal");
     failure.causes.push(error.to_string());
     failure
 }
@@ -47,7 +47,7 @@ impl Cluster {
     /// Connects to Temporal.
     pub async fn connect(address: Address, bucket: Bucket) -> Result<Self, Failure> {
         let invalid =
-            |error| Failure::user("temporal-settings", "Temporal's settings are not valid").because(&error);
+            |error| Failure::of(Code::TemporalSettings, "Temporal's settings are not valid").because(&error);
         let mut profile =
             load_client_config_profile(LoadClientConfigProfileOptions::default(), None).map_err(invalid)?;
         profile.address = Some(address.server.clone());
@@ -55,7 +55,7 @@ impl Cluster {
             address.namespace.or(profile.namespace.take()).unwrap_or_else(|| "default".to_owned());
         let connecting = Connection::connect(ConnectionOptions::try_from(profile).map_err(invalid)?);
         let unreachable = |error: &dyn std::error::Error| {
-            Failure::temporary("temporal-unavailable", format!("cannot reach Temporal at {}", address.server))
+            Failure::of(Code::TemporalUnavailable, format!("cannot reach Temporal at {}", address.server))
                 .because(error)
                 .hint("for a trial, start one with `temporal server start-dev`")
         };

@@ -7,9 +7,9 @@ use async_trait::async_trait;
 use sluicegate_engine::remote::{Bookmark, Elsewhere, Handover, Mirror, Update};
 use sluicegate_engine::sql::now;
 use sluicegate_engine::{Recorded, RunHandle};
-use sluicegate_runtime::{Failure, Report, Runtime, new_run_id};
+use sluicegate_runtime::{Code, Failure, Report, Runtime, new_run_id};
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowQueryError, WorkflowStartError};
-use temporalio_client::tonic::Code;
+use temporalio_client::tonic::Code as RpcCode;
 use temporalio_client::{WorkflowExecutionStatus, WorkflowStartOptions};
 use tokio_util::sync::CancellationToken;
 
@@ -38,7 +38,10 @@ impl Elsewhere for Cluster {
             // Nobody is waiting on a server's run to be told, and it has been accepted.
             let is_tenants = !run.handover().store.tenant().is_empty();
             match &driven {
-                Err(failure) if is_tenants && failure.code.ends_with("-unavailable") => {
+                Err(failure)
+                    if is_tenants
+                        && matches!(failure.code, Code::TemporalUnavailable | Code::StoreUnavailable) =>
+                {
                     tracing::warn!(run = run.id(), "{failure}; trying again");
                     tokio::time::sleep(5 * AGAIN).await;
                     driven = Ok(());
@@ -146,18 +149,18 @@ impl Cluster {
             Ok(_) => Ok(bookmark),
             Err(WorkflowStartError::AlreadyStarted { .. }) => {
                 self.bucket.delete(&stint.path()).await?;
-                Err(Failure::user("still-running", format!("the run {} is still running", run.id())))
+                Err(Failure::of(Code::StillRunning, format!("the run {} is still running", run.id())))
             }
             Err(WorkflowStartError::Rpc(status))
-                if [Code::NotFound, Code::PermissionDenied, Code::Unauthenticated]
+                if [RpcCode::NotFound, RpcCode::PermissionDenied, RpcCode::Unauthenticated]
                     .contains(&status.code()) =>
             {
                 self.bucket.delete(&stint.path()).await?;
                 if earlier == 0 {
                     self.forget(&stint.run.tenant, run.id()).await?;
                 }
-                Err(Failure::user(
-                    "temporal-refused",
+                Err(Failure::of(
+                    Code::TemporalRefused,
                     format!("Temporal refuses the run: {}", status.message()),
                 )
                 .hint("check the namespace and the API key"))
@@ -300,10 +303,10 @@ impl Follower<'_> {
         }
         let described = cluster.workflow(id).describe(Default::default()).await;
         Err(if described.is_ok_and(|workflow| workflow.status() == WorkflowExecutionStatus::Completed) {
-            Failure::user("wrong-store", "the workers of this task queue use another store")
+            Failure::of(Code::WrongStore, "the workers of this task queue use another store")
                 .hint("give every command and worker the same `--store`")
         } else {
-            Failure::temporary("workflow-ended", "its workflow was ended from outside")
+            Failure::of(Code::WorkflowEnded, "its workflow was ended from outside")
         })
     }
 

@@ -11,7 +11,7 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use sluicegate_engine::remote::{Ended, StepRow, Task, Update};
 use sluicegate_plan::{Command, End, Event, Outcome, Plan, StepId};
-use sluicegate_runtime::{Failure, Report, RunStatus};
+use sluicegate_runtime::{Code, Failure, Report, RunStatus};
 use sluicegate_workflow::Exclusive;
 use temporalio_common::{Priority, RetryPolicy};
 use temporalio_macros::{workflow, workflow_methods};
@@ -287,8 +287,7 @@ impl<'a> Driver<'a> {
             Ok(parcel) => Some(parcel.value),
             Err(error) if error.as_timeout().is_some() || error.as_cancelled().is_some() => None,
             Err(error) => Some(refused(
-                Failure::temporary("worker-failed", "the worker could not report on the step")
-                    .because(&error),
+                Failure::of(Code::WorkerFailed, "the worker could not report on the step").because(&error),
             )),
         };
         // One that was terminated unasked was on a worker that is shutting down.

@@ -4,7 +4,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use sluicegate_engine::remote::{Bookmark, Frozen, Mirror, Update};
 use sluicegate_engine::sql::timestamp;
 use sluicegate_engine::{Files, RunSummary, Store, Try};
-use sluicegate_runtime::{Data, Failure, Program, RunStatus};
+use sluicegate_runtime::{Code, Data, Failure, Program, RunStatus};
 
 use crate::cluster::unavailable;
 use crate::messages::{RunRef, Stint, StintRef, home};
@@ -36,7 +36,7 @@ impl Bucket {
     /// Stores a pipeline with its components, for workflows in any language to call by `name`.
     pub async fn publish(&self, name: &str, program: &Program, files: &Files) -> Result<(), Failure> {
         if program.workflow().is_plan() {
-            return Err(Failure::user("not-a-pipeline", "only a pipeline can be called as an activity")
+            return Err(Failure::of(Code::NotAPipeline, "only a pipeline can be called as an activity")
                 .hint("run a plan with `run --temporal`"));
         }
         let (frozen, blobs) = (Frozen::new(program, Default::default(), true), own("").blobs());
@@ -104,8 +104,8 @@ impl Cluster {
                 (self.archived(&stint, 0).await?, true)
             };
             if whole && !are_all && !is_running {
-                return Err(Failure::temporary(
-                    "no-worker",
+                return Err(Failure::of(
+                    Code::NoWorker,
                     "only a worker can say how far this run got, and none answers",
                 )
                 .hint("start one with `sluicegate worker`"));
@@ -130,7 +130,7 @@ impl Cluster {
         let id = self.find(id).await?;
         self.running(&id)
             .await?
-            .ok_or_else(|| Failure::user("not-running", format!("the run {id} is not running")))?;
+            .ok_or_else(|| Failure::of(Code::NotRunning, format!("the run {id} is not running")))?;
         self.workflow(&id).signal(PlanWorkflow::stop, now, Default::default()).await.map_err(unavailable)?;
         Ok(id)
     }

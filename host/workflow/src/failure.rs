@@ -8,6 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::Code;
+
 /// Whose fault a failure was, and so what is worth doing next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -57,7 +59,7 @@ pub struct Facts {
     /// Whose fault it was.
     pub kind: ErrorKind,
     /// A stable name for programs to match on.
-    pub code: String,
+    pub code: Code,
     /// What happened, for a person.
     pub message: String,
     /// The errors that led to this one, outermost first.
@@ -89,8 +91,16 @@ pub struct Facts {
 pub struct Failure(Box<Facts>);
 
 impl Failure {
+    /// A failure with one of the host's codes, and of the kind that goes with that code.
+    ///
+    /// An activity's own code has no kind, and gives a processing error here. To choose the kind,
+    /// use [`user`](Self::user), [`processing`](Self::processing) or [`temporary`](Self::temporary).
+    pub fn of(code: Code, message: impl Into<String>) -> Self {
+        Self::new(code.kind().unwrap_or(ErrorKind::Processing), code, message)
+    }
+
     /// A failure of the given kind.
-    pub fn new(kind: ErrorKind, code: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn new(kind: ErrorKind, code: impl Into<Code>, message: impl Into<String>) -> Self {
         Self(Box::new(Facts {
             kind,
             code: code.into(),
@@ -106,17 +116,17 @@ impl Failure {
     }
 
     /// An [`ErrorKind::User`] failure.
-    pub fn user(code: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn user(code: impl Into<Code>, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::User, code, message)
     }
 
     /// An [`ErrorKind::Processing`] failure.
-    pub fn processing(code: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn processing(code: impl Into<Code>, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Processing, code, message)
     }
 
     /// An [`ErrorKind::Temporary`] failure.
-    pub fn temporary(code: impl Into<String>, message: impl Into<String>) -> Self {
+    pub fn temporary(code: impl Into<Code>, message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Temporary, code, message)
     }
 

@@ -11,6 +11,7 @@
 mod activity;
 mod agent;
 mod check;
+mod code;
 mod failure;
 mod grants;
 mod perform;
@@ -24,6 +25,7 @@ mod workflow;
 pub use activity::{Activity, Connections, Feed, RUN_INPUT};
 pub use agent::{Agent, AgentConsumer, AgentFile, Auth, Beginning, Credential};
 pub use check::check_name;
+pub use code::{Code, CodeInfo, Topic};
 pub use failure::{ErrorKind, Facts, Failure, Location};
 pub use grants::{Destination, Grants, Origin};
 pub use source::{Pointer, Source};

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use crate::source::{invalid, on_large_stack};
 use crate::template::{append, literal};
-use crate::{Activity, Connections, Failure, Feed, Pointer, RUN_INPUT, Source, Step, did_you_mean};
+use crate::{Activity, Code, Connections, Failure, Feed, Pointer, RUN_INPUT, Source, Step, did_you_mean};
 
 const MOST_NODES: u32 = 10_000;
 const DEEPEST_SETTING: usize = 32;
@@ -100,7 +100,7 @@ impl<'a> Reader<'a> {
         for child in elements(node) {
             if let Some(name) = child.attribute("from") {
                 let unknown = || {
-                    Failure::user("unknown-port", format!("no output is named `{name}`"))
+                    Failure::of(Code::UnknownPort, format!("no output is named `{name}`"))
                         .hint(did_you_mean(name, self.outputs.keys().copied()))
                 };
                 let output =

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::Spanned;
 
-use crate::{Failure, Location, Size, did_you_mean};
+use crate::{Code, Failure, Location, Size, did_you_mean};
 
 const LARGEST_FILE: Size = Size::mib(32);
 const LONGEST_QUOTED_LINE: usize = 200;
@@ -72,14 +72,14 @@ impl Source {
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let name = path.display().to_string();
         let unreadable = |error: std::io::Error| {
-            Failure::user("unreadable-file", format!("cannot read `{name}`")).because(&error)
+            Failure::of(Code::UnreadableFile, format!("cannot read `{name}`")).because(&error)
         };
         let mut bytes = Vec::new();
         std::fs::File::open(path)
             .and_then(|file| file.take(LARGEST_FILE.0 + 1).read_to_end(&mut bytes))
             .map_err(unreadable)?;
         if bytes.len() > LARGEST_FILE.bytes() {
-            return Err(Failure::user("file-too-large", format!("`{name}` is larger than {LARGEST_FILE}")));
+            return Err(Failure::of(Code::FileTooLarge, format!("`{name}` is larger than {LARGEST_FILE}")));
         }
         let mut folder = std::path::absolute(path).map_err(unreadable)?;
         folder.pop();
@@ -104,7 +104,7 @@ impl Source {
         self.deserialize().map_err(|error| {
             let mut failure = match error.without_snippet() {
                 serde_saphyr::Error::SerdeUnknownField { field, expected, .. } => {
-                    Failure::user("unknown-key", format!("unknown key `{field}`"))
+                    Failure::of(Code::UnknownKey, format!("unknown key `{field}`"))
                         .hint(did_you_mean(field, expected.iter().copied()))
                 }
                 serde_saphyr::Error::SerdeUnknownVariant { variant, expected, .. } => {
@@ -189,7 +189,7 @@ pub(crate) fn on_large_stack<T: Send>(parse: impl FnOnce() -> T + Send) -> std::
 }
 
 pub(crate) fn invalid(message: impl Into<String>) -> Failure {
-    Failure::user("invalid-workflow", message)
+    Failure::of(Code::InvalidWorkflow, message)
 }
 
 /// A document with nothing but its keys and their positions.

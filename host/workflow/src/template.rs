@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use crate::{Failure, Pointer};
+use crate::{Code, Failure, Pointer};
 
 /// What is known of a variable.
 #[derive(Clone, Debug)]
@@ -117,7 +117,7 @@ impl Expansion {
                 continue;
             }
             let (name, after) = after.split_once('}').ok_or_else(|| {
-                Failure::user("invalid-workflow", "`${` has no closing `}`")
+                Failure::of(Code::InvalidWorkflow, "`${` has no closing `}`")
                     .hint("write `$${` for a literal `${`")
             })?;
             match lookup(name.trim())? {

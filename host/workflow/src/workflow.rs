@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::{Activity, Failure, Pointer, Source, Span, Step, Variables, check, did_you_mean};
+use crate::{Activity, Code, Failure, Pointer, Source, Span, Step, Variables, check, did_you_mean};
 
 /// A workflow that has passed every check that needs no component.
 #[derive(Clone, Debug)]
@@ -163,16 +163,18 @@ impl Workflow {
         let settable = || self.root.variables.keys().chain(required().map(|(_, name)| name));
         if let Some(name) = given.keys().find(|name| !settable().any(|known| known == *name)) {
             let failure =
-                Failure::user("unknown-variable", format!("the workflow has no variable `{name}` to set"));
+                Failure::of(Code::UnknownVariable, format!("the workflow has no variable `{name}` to set"));
             return Err(failure.hint(did_you_mean(name, settable().map(String::as_str))));
         }
         match required().find(|(_, name)| !partial && !given.contains_key(*name)) {
             None => Ok(()),
             Some((step, name)) => {
-                let failure = Failure::user("missing-variable", format!("the variable `{name}` is required"))
-                    .hint(format!(
-                        "set it with `--var {name}=…`; over HTTP with `?var.{name}=…`, or in `variables`"
-                    ));
+                let failure =
+                    Failure::of(Code::MissingVariable, format!("the variable `{name}` is required")).hint(
+                        format!(
+                            "set it with `--var {name}=…`; over HTTP with `?var.{name}=…`, or in `variables`"
+                        ),
+                    );
                 Err(self.locate(&step.at.child("variables").child(name), failure))
             }
         }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reqwest::Method;
 use serde::Deserialize;
-use sluicegate_runtime::{Failure, Runtime, Wasm, Workflow};
+use sluicegate_runtime::{Code, Failure, Runtime, Wasm, Workflow};
 use sluicegate_workflow::{Agent, Source};
 
 use crate::exit::Exit;
@@ -49,7 +49,7 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
             screen.note(&format!("Published the pipeline `{name}`."));
         }
         (None, None) => {
-            return Err(Failure::user("invalid-arguments", "there is nowhere to deploy to")
+            return Err(Failure::of(Code::InvalidArguments, "there is nowhere to deploy to")
                 .hint("give `--server URL` or set SLUICEGATE_SERVER; for Temporal's workers, give `--store URL`")
                 .into());
         }

@@ -3,7 +3,7 @@
 use std::io::IsTerminal;
 
 use sluicegate_engine::Recorded;
-use sluicegate_runtime::{Control, Failure, Pipeline, Report, RunStatus, input_failure, new_run_id};
+use sluicegate_runtime::{Code, Control, Failure, Pipeline, Report, RunStatus, input_failure, new_run_id};
 use tempfile::TempDir;
 
 use crate::exit::Exit;
@@ -76,8 +76,8 @@ async fn load(args: &Args, screen: &Screen) -> Result<Loaded, Failure> {
     let place = match args.place.open().await? {
         Place::Server(client) => return Ok(Loaded::Deployed(client)),
         Place::Temporal(_) if args.target.is_activity() => {
-            return Err(Failure::user(
-                "invalid-arguments",
+            return Err(Failure::of(
+                Code::InvalidArguments,
                 "Temporal runs workflow files, and this is one activity",
             )
             .hint("put it in a file, as `pipeline: [{ use: … }]`"));

@@ -1,7 +1,7 @@
 //! `sluicegate serve`
 
 use sluicegate_engine::Store;
-use sluicegate_runtime::{Failure, Size, Span};
+use sluicegate_runtime::{Code, Failure, Size, Span};
 use sluicegate_server::{Options, Server};
 
 use crate::exit::Exit;
@@ -40,7 +40,7 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
         Options { drain: args.drain.0, keep_for: args.keep_for.0, keep_runs: args.keep_runs, elsewhere };
     let server = Server::open(runtime, Store::open(std::path::absolute(Store::usual_folder()?)?)?, options)?;
     let listener = sluicegate_server::bind(&args.listen).await.map_err(|error| {
-        Failure::user("cannot-listen", format!("cannot listen on {}", args.listen))
+        Failure::of(Code::CannotListen, format!("cannot listen on {}", args.listen))
             .because(&error)
             .hint("choose another address with `--listen HOST:PORT`")
     })?;

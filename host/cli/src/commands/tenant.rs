@@ -1,6 +1,6 @@
 //! `sluicegate tenant` and `sluicegate token`, which work on the data folder whether or not a server is running.
 
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use sluicegate_server::{Issued, Roster, Scope, Settings};
 use sluicegate_workflow::{Destination, did_you_mean};
 
@@ -94,7 +94,7 @@ impl Terms {
                 .for_each(|folders| folders.retain(|folder| folder != grant));
             grants.sqlite &= grant != "sqlite";
             if *grants == before {
-                return Err(Failure::user("invalid-grant", format!("the tenant has no grant `{grant}`")));
+                return Err(Failure::of(Code::InvalidGrant, format!("the tenant has no grant `{grant}`")));
             }
         }
         fn add<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
@@ -109,13 +109,13 @@ impl Terms {
             let (mut quotas, key) = (serde_json::json!(settings.quotas), key.replace('-', "_"));
             let known = quotas.as_object().cloned().unwrap_or_default();
             let unknown = || {
-                Failure::user("invalid-quota", format!("there is no quota `{key}`"))
+                Failure::of(Code::InvalidQuota, format!("there is no quota `{key}`"))
                     .hint(did_you_mean(&key, known.keys().map(String::as_str)))
             };
             *quotas.get_mut(&key).ok_or_else(unknown)? =
                 value.parse::<u64>().map_or_else(|_| value.as_str().into(), Into::into);
             settings.quotas = serde_json::from_value(quotas).map_err(|error| {
-                Failure::user("invalid-quota", format!("`{key}` cannot be `{value}`")).because(&error)
+                Failure::of(Code::InvalidQuota, format!("`{key}` cannot be `{value}`")).because(&error)
             })?;
         }
         Ok(settings)

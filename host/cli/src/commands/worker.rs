@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use sluicegate_runtime::{Failure, Span};
+use sluicegate_runtime::{Code, Failure, Span};
 
 use crate::exit::Exit;
 use crate::places::{self, TemporalArgs};
@@ -40,7 +40,8 @@ pub struct Offer {
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let mut signals = Signals::listen()?;
-    let missing = || Failure::user("invalid-arguments", "a worker needs `--temporal ADDR` and `--store URL`");
+    let missing =
+        || Failure::of(Code::InvalidArguments, "a worker needs `--temporal ADDR` and `--store URL`");
     let cluster = places::connect(&args.temporal).await?.ok_or_else(missing)?;
     let runtime = setup::builder(screen, usize::MAX).compile_in_background().on_compile(|_| ()).build()?;
     tracing::info!(task_queue = args.temporal.task_queue, slots = args.offer.slots, "working");

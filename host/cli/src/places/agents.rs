@@ -4,7 +4,7 @@ use std::path::Path;
 
 use reqwest::Method;
 use sluicegate_engine::{AgentStatus, Store};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use sluicegate_workflow::Agent;
 
 use super::{Client, ServerArgs};
@@ -51,7 +51,7 @@ impl Agents {
                 .to_owned()),
             (Some(name), _) => Ok(name),
             (None, _) => <[String; 1]>::try_from(self.names().await?).map(|[only]| only).map_err(|all| {
-                Failure::user("unknown-agent", format!("{} agents have run, so name one", all.len()))
+                Failure::of(Code::UnknownAgent, format!("{} agents have run, so name one", all.len()))
             }),
         }
     }
@@ -61,7 +61,7 @@ impl Agents {
             Self::Here(store) => return store.agent_status(name, limit),
             Self::Hosted(client) => client,
         };
-        let never = || Failure::user("unknown-agent", format!("the agent `{name}` has never run"));
+        let never = || Failure::of(Code::UnknownAgent, format!("the agent `{name}` has never run"));
         let mut status = client.get::<Hosted>(&["agents", name]).await?.status.ok_or_else(never)?;
         [&mut status.parked, &mut status.failed]
             .into_iter()

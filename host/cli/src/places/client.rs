@@ -5,7 +5,7 @@ use std::time::Duration;
 use reqwest::{Method, RequestBuilder, Response};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sluicegate_runtime::{Failure, Report};
+use sluicegate_runtime::{Code, Failure, Report};
 use url::Url;
 
 #[derive(clap::Args)]
@@ -42,10 +42,10 @@ impl ServerArgs {
         let Some(server) = self.server.as_ref().filter(|server| !server.is_empty()) else { return Ok(None) };
         let base = Url::parse(server).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
         let base = base.ok_or_else(|| {
-            Failure::user("invalid-arguments", format!("`{server}` is not a URL like http://127.0.0.1:7400"))
+            Failure::of(Code::InvalidArguments, format!("`{server}` is not a URL like http://127.0.0.1:7400"))
         })?;
         let token = self.token.clone().ok_or_else(|| {
-            Failure::user("unauthenticated", "a server needs a token").hint("set SLUICEGATE_TOKEN")
+            Failure::of(Code::Unauthenticated, "a server needs a token").hint("set SLUICEGATE_TOKEN")
         })?;
         let http = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(30))
@@ -57,7 +57,7 @@ impl ServerArgs {
 }
 
 pub(super) fn unreachable(error: reqwest::Error) -> Failure {
-    Failure::temporary("server-unreachable", "the server cannot be reached, or broke off").because(&error)
+    Failure::of(Code::ServerUnreachable, "the server cannot be reached, or broke off").because(&error)
 }
 
 impl Client {
@@ -83,8 +83,8 @@ impl Client {
         }
         let body = response.bytes().await.unwrap_or_default();
         let foreign = |_| {
-            Failure::temporary(
-                "server-unreachable",
+            Failure::of(
+                Code::ServerUnreachable,
                 format!("the answer is {status}, and is not from Sluicegate"),
             )
         };

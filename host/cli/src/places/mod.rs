@@ -6,7 +6,7 @@ mod server;
 #[cfg_attr(not(feature = "temporal"), path = "no_temporal.rs")]
 mod temporal;
 
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 pub use self::agents::Agents;
 pub use self::client::{Client, ServerArgs};
@@ -47,7 +47,7 @@ impl PlaceArgs {
     pub async fn open(&self) -> Result<Place, Failure> {
         match self.server.client()? {
             Some(_) if self.temporal.temporal.is_some() => {
-                Err(Failure::user("invalid-arguments", "give `--server` or `--temporal`, not both"))
+                Err(Failure::of(Code::InvalidArguments, "give `--server` or `--temporal`, not both"))
             }
             Some(client) => Ok(Place::Server(client)),
             None => Ok(connect(&self.temporal).await?.map_or(Place::Here, Place::Temporal)),

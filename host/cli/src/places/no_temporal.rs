@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use sluicegate_engine::remote::{Elsewhere, Mirror};
 use sluicegate_engine::{Files, RunSummary, Store};
-use sluicegate_runtime::{Data, Failure, Grants, Program, Runtime};
+use sluicegate_runtime::{Code, Data, Failure, Grants, Program, Runtime};
 
 use super::TemporalArgs;
 use crate::commands::worker::Offer;
@@ -12,7 +12,7 @@ use crate::commands::worker::Offer;
 pub enum Cluster {}
 
 fn missing() -> Failure {
-    Failure::user("no-temporal", "this build has no Temporal")
+    Failure::of(Code::NoTemporal, "this build has no Temporal")
         .hint("build it with `--features temporal`, or use a release")
 }
 

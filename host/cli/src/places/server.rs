@@ -7,7 +7,7 @@ use futures_util::TryStreamExt;
 use reqwest::{Method, RequestBuilder};
 use sluicegate_engine::StoredLine;
 use sluicegate_runtime::{
-    Digest, ErrorKind, Failure, Report, RunStatus, Variables, input_failure, new_run_id,
+    Code, Digest, ErrorKind, Failure, Report, RunStatus, Variables, input_failure, new_run_id,
 };
 use sluicegate_server::Outline;
 use sluicegate_workflow::Source;
@@ -36,8 +36,8 @@ impl Client {
         let name = if file.is_some() { crate::commands::deploy::name_of(target) } else { target };
         let outline: Outline = self.get(&["workflows", name, "outline"]).await?;
         if file.is_some_and(|file| Digest::of(file.text.as_bytes()) != outline.digest) {
-            return Err(Failure::user(
-                "not-deployed",
+            return Err(Failure::of(
+                Code::NotDeployed,
                 format!("`{target}` is not what is deployed as `{name}`"),
             )
             .hint(format!("`deploy` it, or run what is there with `run {name}`")));
@@ -83,7 +83,7 @@ impl Client {
             .unwrap_or_default()
             .to_owned();
         let unwritable = |error: std::io::Error| {
-            Failure::processing("output-failed", "cannot write the run's output").because(&error)
+            Failure::of(Code::OutputFailed, "cannot write the run's output").because(&error)
         };
         let mut output = stdio::output(screen).map_err(unwritable)?;
         loop {
@@ -127,11 +127,11 @@ impl Client {
         let stop = async {
             signals.next().await;
             match self.stop(id, true).await {
-                Err(failure) if failure.code != "not-running" => failure,
+                Err(failure) if failure.code != Code::NotRunning => failure,
                 _ => {
                     signals.next().await;
-                    Failure::temporary(
-                        "stopping",
+                    Failure::of(
+                        Code::Stopping,
                         format!("the run {id} has been told to stop, and has not yet"),
                     )
                 }
@@ -154,13 +154,10 @@ impl Client {
         let request = self.request(Method::GET, &["runs", id, "events"]).header("last-event-id", &*last_line);
         let mut events = Self::send(request).await?.bytes_stream().eventsource();
         let broken = || {
-            Failure::temporary(
-                "server-unreachable",
-                format!("the server broke off, and the run {id} may go on"),
-            )
+            Failure::of(Code::ServerUnreachable, format!("the server broke off, and the run {id} may go on"))
         };
         let garbled = |error: serde_json::Error| {
-            Failure::processing("server-failed", "the server's events make no sense").because(&error)
+            Failure::of(Code::ServerFailed, "the server's events make no sense").because(&error)
         };
         while let Some(event) = events.try_next().await.map_err(|_| broken())? {
             match event.event.as_str() {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use sluicegate_engine::remote::{Elsewhere, Mirror};
 use sluicegate_engine::{Files, RunSummary, Store};
-use sluicegate_runtime::{Data, Failure, Grants, Program, Runtime};
+use sluicegate_runtime::{Code, Data, Failure, Grants, Program, Runtime};
 use sluicegate_temporal::{Address, Bucket, WorkerSettings};
 
 use super::TemporalArgs;
@@ -16,7 +16,7 @@ pub struct Cluster(sluicegate_temporal::Cluster);
 pub async fn connect(args: &TemporalArgs) -> Result<Option<Cluster>, Failure> {
     let (server, store) = match (&args.temporal, &args.store) {
         (Some(server), Some(store)) => (server.clone(), store),
-        (None, Some(_)) => return Err(Failure::user("invalid-arguments", "`--store` needs `--temporal`")),
+        (None, Some(_)) => return Err(Failure::of(Code::InvalidArguments, "`--store` needs `--temporal`")),
         _ => return Ok(None),
     };
     let address = Address { server, namespace: args.namespace.clone(), task_queue: args.task_queue.clone() };

@@ -10,7 +10,9 @@ pub fn render(heading: &str, failure: &Failure, verbose: bool) -> String {
     let culprit =
         if culprit.is_empty() { String::new() } else { format!(" in {}", clean(&culprit.join("/"))) };
     let title = match heading {
-        "error" => style(format!("{} error{culprit} [{}]:", failure.kind, clean(&failure.code))).red(),
+        "error" => {
+            style(format!("{} error{culprit} [{}]:", failure.kind, clean(failure.code.as_str()))).red()
+        }
         _ => style(format!("{heading}{culprit}:")).yellow(),
     };
     let mut lines = vec![format!("{} {}", title.bold().for_stderr(), clean(&failure.message))];

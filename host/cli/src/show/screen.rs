@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use console::{Term, style, truncate_str};
 use indicatif::{ProgressBar, ProgressStyle};
-use sluicegate_runtime::{Failure, Level, LogLine, Report, RunStatus, printable};
+use sluicegate_runtime::{Code, Failure, Level, LogLine, Report, RunStatus, printable};
 
 use super::{failure, summary};
 use crate::exit::Exit;
@@ -81,10 +81,7 @@ impl Screen {
     pub fn error(&self, error: &anyhow::Error) -> Exit {
         self.clear();
         self.failure(
-            &error
-                .downcast_ref()
-                .cloned()
-                .unwrap_or_else(|| Failure::processing("error", format!("{error:#}"))),
+            &error.downcast_ref().cloned().unwrap_or_else(|| Failure::of(Code::Error, format!("{error:#}"))),
         )
     }
 

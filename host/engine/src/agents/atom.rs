@@ -8,7 +8,7 @@ use quick_xml::escape::{escape, resolve_predefined_entity};
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::name::{Namespace, ResolveResult};
 use quick_xml::{NsReader, XmlVersion};
-use sluicegate_runtime::{Digest, Failure};
+use sluicegate_runtime::{Code, Digest, Failure};
 use url::Url;
 
 use super::change::{Change, Version};
@@ -27,7 +27,7 @@ pub(super) struct Page {
 
 /// A page that is cut off or broken may well be whole the next time.
 fn malformed(why: impl std::fmt::Display) -> Failure {
-    Failure::temporary("malformed-feed", format!("the feed is cut off or is not well-formed XML: {why}"))
+    Failure::of(Code::MalformedFeed, format!("the feed is cut off or is not well-formed XML: {why}"))
 }
 
 /// Decodes a page as RFC 7303 says: by its byte order mark, else its `charset`, else its declaration.
@@ -145,7 +145,7 @@ impl<'a> Parser<'a> {
 
     fn root(&mut self) -> Result<Element<'a>, Failure> {
         let not_atom =
-            |what: &str| Failure::user("not-atom", format!("the feed is {what}, not an Atom feed"));
+            |what: &str| Failure::of(Code::NotAtom, format!("the feed is {what}, not an Atom feed"));
         let html =
             || not_atom("an HTML page").hint("if it is a login page, give the agent credentials with `auth`");
         loop {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use sluicegate_runtime::{ErrorKind, Failure, Level, LogLine, Runtime, printable};
+use sluicegate_runtime::{Code, ErrorKind, Failure, Level, LogLine, Runtime, printable};
 use sluicegate_workflow::{Agent, Beginning};
 use tokio::io::AsyncWrite;
 use tokio_util::sync::CancellationToken;
@@ -196,7 +196,7 @@ impl Daemon<'_> {
     }
 
     async fn feed_failed(&mut self, failure: Failure, failures: u32) -> Result<(), Failure> {
-        let (noted, is_gone) = (failure.clone(), failure.code == "feed-not-found");
+        let (noted, is_gone) = (failure.clone(), failure.code == Code::FeedNotFound);
         let note = move |db: &_, agent, position: &mut Position| {
             position.feed_error = Some(noted);
             if is_gone { walk::abandon(db, agent, position) } else { Ok(()) }

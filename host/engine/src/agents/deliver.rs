@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use sluicegate_runtime::{ErrorKind, Failure, Level};
+use sluicegate_runtime::{Code, ErrorKind, Failure, Level};
 
 use super::change::Standing;
 use super::daemon::Daemon;
@@ -74,7 +74,7 @@ impl Daemon<'_> {
             tokio::time::sleep(GRACE).await;
         };
         let outcome = match &change.problem {
-            Some(problem) => Err(Failure::user("invalid-entry", problem)),
+            Some(problem) => Err(Failure::of(Code::InvalidEntry, problem)),
             None => tokio::select! {
                 biased;
                 outcome = self.consumer.consume(&self.key, change, due.attempts + 1) => outcome,

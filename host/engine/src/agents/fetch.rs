@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Response, StatusCode};
 use serde::{Deserialize, Serialize};
-use sluicegate_runtime::{Failure, Grants, Network, Runtime, Size, Vault};
+use sluicegate_runtime::{Code, Failure, Grants, Network, Runtime, Size, Vault};
 use sluicegate_workflow::{Agent, Auth, Credential, Destination, Origin, Pointer};
 use tokio::io::AsyncReadExt;
 use url::Url;
@@ -41,11 +41,11 @@ pub(super) struct Fetcher {
 }
 
 fn unreachable(url: &Url) -> Failure {
-    Failure::temporary("feed-unreachable", format!("cannot read {url}"))
+    Failure::of(Code::FeedUnreachable, format!("cannot read {url}"))
 }
 
 fn too_large(url: &Url, largest: Size) -> Failure {
-    Failure::user("page-too-large", format!("{url} is larger than {largest}"))
+    Failure::of(Code::PageTooLarge, format!("{url} is larger than {largest}"))
 }
 
 /// The agent's own grants and the feed's origin, if the runtime's policy covers them and the feed.
@@ -116,8 +116,8 @@ impl Fetcher {
         let is_confined = self.runtime.policy().is_some();
         let outside = || {
             let url = if is_confined { "a file" } else { url.as_str() };
-            Failure::user(
-                "not-granted",
+            Failure::of(
+                Code::NotGranted,
                 format!("the feed links to {url}, which is missing or outside its folder"),
             )
             .hint("to permit it, add that folder to `allow.read`")
@@ -234,12 +234,12 @@ fn refusal(url: &Url, status: StatusCode, headers: &HeaderMap) -> Failure {
                 .map(Duration::from_secs);
             let wait = seconds
                 .or_else(|| date(headers, header::RETRY_AFTER)?.duration_since(SystemTime::now()).ok());
-            let mut failure = Failure::temporary("feed-unavailable", message);
+            let mut failure = Failure::of(Code::FeedUnavailable, message);
             failure.retry_after_ms = wait.map(|wait| wait.as_millis().try_into().unwrap_or(u64::MAX));
             failure
         }
-        401 | 403 => Failure::user("feed-refused", message).hint("check the credentials in `auth`"),
-        404 | 410 => Failure::user("feed-not-found", message),
-        _ => Failure::user("feed-refused", message),
+        401 | 403 => Failure::of(Code::FeedRefused, message).hint("check the credentials in `auth`"),
+        404 | 410 => Failure::of(Code::FeedNotFound, message),
+        _ => Failure::of(Code::FeedRefused, message),
     }
 }

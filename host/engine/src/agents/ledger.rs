@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rusqlite::{Connection, params};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use super::change::{Change, Version};
 use super::position::Position;
@@ -51,9 +51,8 @@ impl Store {
     }
 
     pub(super) fn lock_agent(&self, name: &str) -> Result<Lock, Failure> {
-        let busy = || {
-            Failure::temporary("already-running", format!("a daemon is already driving the agent `{name}`"))
-        };
+        let busy =
+            || Failure::of(Code::AlreadyRunning, format!("a daemon is already driving the agent `{name}`"));
         self.try_lock(&self.agent_lock(name))?.ok_or_else(busy)
     }
 
@@ -61,7 +60,7 @@ impl Store {
         let sql = "SELECT seq, position FROM agents WHERE tenant = ? AND name = ?";
         let found = self.read(|db| db.first(sql, params![self.tenant(), name]))?;
         let (seq, Json(position)) = found
-            .ok_or_else(|| Failure::user("unknown-agent", format!("the agent `{name}` has never run")))?;
+            .ok_or_else(|| Failure::of(Code::UnknownAgent, format!("the agent `{name}` has never run")))?;
         Ok((Ledger { store: self.clone(), agent: Rows(seq) }, position))
     }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use rusqlite::params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use super::change::Change;
 use super::ledger::Rows;
@@ -137,8 +137,8 @@ impl Store {
         for id in &ids {
             let sql = "SELECT 1 FROM agent_aside WHERE agent = ? AND id = ?";
             let missing = || {
-                Failure::user(
-                    "unknown-entry",
+                Failure::of(
+                    Code::UnknownEntry,
                     format!("no entry `{id}` has failed, or a newer change has superseded it"),
                 )
             };
@@ -167,7 +167,7 @@ impl Store {
         let (ledger, mut position) = self.ledger(name)?;
         let (due, error) = ledger
             .blocked(&position)?
-            .ok_or_else(|| Failure::user("not-blocked", "no entry has stopped this agent"))?;
+            .ok_or_else(|| Failure::of(Code::NotBlocked, "no entry has stopped this agent"))?;
         let skip = move |db: &_, agent: Rows, position: &mut Position| {
             position.blocked = None;
             agent.settle(db, &due, Some(&(error, None)), position.walks).map(|()| due.change.id)

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use sluicegate_plan::{Plan, Start, State};
-use sluicegate_runtime::{Failure, Pipeline, Program, Variables, Vault, Wasm, Workflow, new_run_id};
+use sluicegate_runtime::{Code, Failure, Pipeline, Program, Variables, Vault, Wasm, Workflow, new_run_id};
 use sluicegate_workflow::Exclusive;
 use tokio::io::AsyncRead;
 
@@ -56,8 +56,8 @@ impl Engine {
         input: impl AsyncRead,
     ) -> Result<Recorded, Failure> {
         if workflow.source().name.is_none() {
-            return Err(Failure::user(
-                "invalid-workflow",
+            return Err(Failure::of(
+                Code::InvalidWorkflow,
                 "a recorded run needs a workflow that was parsed from text",
             ));
         }

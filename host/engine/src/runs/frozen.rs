@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::Start;
-use sluicegate_runtime::{Digest, Failure, Program, Span, Wasm, Workflow};
+use sluicegate_runtime::{Code, Digest, Failure, Program, Span, Wasm, Workflow};
 use sluicegate_workflow::Source;
 
 use crate::Store;
@@ -53,7 +53,7 @@ impl Frozen {
 
     /// What `exclusive` says while another run of its file is under way.
     pub fn already_running(&self) -> Failure {
-        Failure::temporary("already-running", format!("another run of `{}` is under way", self.title()))
+        Failure::of(Code::AlreadyRunning, format!("another run of `{}` is under way", self.title()))
     }
 
     /// Parses a version of the workflow's file as this run's.

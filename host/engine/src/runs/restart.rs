@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sluicegate_plan::Plan;
-use sluicegate_runtime::{Digest, Failure, RunStatus, Variables, Workflow};
+use sluicegate_runtime::{Code, Digest, Failure, RunStatus, Variables, Workflow};
 use sluicegate_workflow::{Source, Step};
 
 use super::begin::Beginning;
@@ -27,15 +27,15 @@ impl Engine {
         let key = self.store.find(id)?;
         let lock = self.store.try_lock(&Store::run_lock(&key.id))?;
         let lock = lock
-            .ok_or_else(|| Failure::user("still-running", format!("the run {} is still running", key.id)))?;
+            .ok_or_else(|| Failure::of(Code::StillRunning, format!("the run {} is still running", key.id)))?;
         let (status, frozen, records) = self.store.thaw(key.seq)?;
         let frozen = frozen.ok_or_else(|| {
-            Failure::user("not-restartable", "this was a call, whose input is not kept")
+            Failure::of(Code::NotRestartable, "this was a call, whose input is not kept")
                 .hint("make the call again")
         })?;
         if status == RunStatus::Done {
-            return Err(Failure::user(
-                "already-done",
+            return Err(Failure::of(
+                Code::AlreadyDone,
                 format!("the run {} is done, so there is nothing to restart", key.id),
             ));
         }
@@ -85,8 +85,8 @@ impl Engine {
         let program = self.runtime.program(workflow.clone(), &files).await?;
         let mut checked = self.check(program, &start, &|name| finished.contains(name)).await?;
         if checked.reads_input() && !frozen.has_input {
-            return Err(Failure::user(
-                "no-input",
+            return Err(Failure::of(
+                Code::NoInput,
                 "a step now reads the run's input, but none was stored when the run began",
             ));
         }
@@ -110,8 +110,8 @@ impl Engine {
         }
         let warn = |(name, same): (&str, Result<bool, Failure>)| {
             let what = if same.is_ok() { "has changed" } else { "has gone" };
-            let warning = Failure::user(
-                "changed",
+            let warning = Failure::of(
+                Code::Changed,
                 format!("`{name}` {what} since the run began, which goes on with it as it was"),
             );
             (same != Ok(true))
@@ -144,7 +144,7 @@ fn check_matching(
             format!("the finished step `{}` has no name, and another step is now in its place", step.name);
         Err(refreshed.locate(
             &step.at,
-            Failure::user("unmatched-step", message)
+            Failure::of(Code::UnmatchedStep, message)
                 .hint("put it back as it was; steps with names may move and change"),
         ))
     })

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_plan::{Outcome, Plan, State, StepId};
 use sluicegate_runtime::{
-    Control, Data, Failure, LogLine, Pipeline, Program, Report, RunStatus, Secrets, Stash,
+    Code, Control, Data, Failure, LogLine, Pipeline, Program, Report, RunStatus, Secrets, Stash,
 };
 use sluicegate_workflow::Step;
 use sluicegate_workflow::template::Lookup;
@@ -75,7 +75,7 @@ impl Task {
     /// The step's pipeline, with the variables as they are now.
     pub async fn prepare(&self, program: &Program, step: &Step) -> Result<Pipeline, Failure> {
         let unset =
-            |name: &str| Failure::user("unset-variable", format!("the variable `{name}` has no value"));
+            |name: &str| Failure::of(Code::UnsetVariable, format!("the variable `{name}` has no value"));
         program
             .step(step, &|name| self.values.get(name).ok_or_else(|| unset(name))?.clone().map(Lookup::Known))
             .await

@@ -18,7 +18,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 pub(crate) use self::inputs::RunStash;
 pub use self::lock::Lock;
@@ -58,7 +58,7 @@ impl Store {
         };
         let chosen = std::env::var_os("SLUICEGATE_DATA_DIR").filter(|folder| !folder.is_empty());
         chosen.map(PathBuf::from).or_else(usual).ok_or_else(|| {
-            Failure::user("no-data-folder", "there is no home folder to keep runs in")
+            Failure::of(Code::NoDataFolder, "there is no home folder to keep runs in")
                 .hint("set SLUICEGATE_DATA_DIR")
         })
     }
@@ -86,7 +86,7 @@ impl Store {
                 "the store in {} has format {format}, which is newer than this version reads",
                 folder.display()
             );
-            Failure::processing("store-too-new", message).hint("upgrade Sluicegate")
+            Failure::of(Code::StoreTooNew, message).hint("upgrade Sluicegate")
         })?;
         migrate(&mut connection, pending).map_err(failed)?;
         let writer = Writer::start(connection, folder.clone()).map_err(|error| error::io(&folder, &error))?;

@@ -7,7 +7,7 @@ use rusqlite::params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::{Record, StepStatus};
-use sluicegate_runtime::{Failure, LogLine, Report, RunStatus, Size, StepReport};
+use sluicegate_runtime::{Code, Failure, LogLine, Report, RunStatus, Size, StepReport};
 
 use super::{Json, Queries, RunKey, Store, now, timestamp};
 
@@ -164,7 +164,7 @@ impl Store {
     /// One run's line of the list. Any unique start of an id will do, here and below.
     pub fn run(&self, id: &str) -> Result<RunSummary, Failure> {
         self.summary(self.find(id)?)?
-            .ok_or_else(|| Failure::user("unknown-run", format!("there is no run `{id}`")))
+            .ok_or_else(|| Failure::of(Code::UnknownRun, format!("there is no run `{id}`")))
     }
 
     /// A run's report, as far as it is on disk.
@@ -228,7 +228,7 @@ impl Store {
         over.map_or(Ok(()), |_| {
             let message =
                 format!("the reports of the run {} are more than {LARGEST_HOSTED} together", run.id);
-            Err(Failure::user("report-too-large", message).hint(
+            Err(Failure::of(Code::ReportTooLarge, message).hint(
                 "the list of runs has its status; connect large outputs to an activity such as `write-file`",
             ))
         })

@@ -2,7 +2,7 @@
 
 use rusqlite::params;
 use sluicegate_plan::{Record, StepStatus};
-use sluicegate_runtime::{Digest, Failure, Report, RunStatus, Variables, input_failure};
+use sluicegate_runtime::{Code, Digest, Failure, Report, RunStatus, Variables, input_failure};
 use tokio::io::AsyncBufRead;
 
 use super::{Json, Queries, Store, StoredLine, now};
@@ -37,8 +37,8 @@ impl Store {
         {
             return Ok(Some(id));
         }
-        Err(Failure::user(
-            "idempotency-key-reused",
+        Err(Failure::of(
+            Code::IdempotencyKeyReused,
             "that key was used for another workflow, variables or input",
         ))
     }

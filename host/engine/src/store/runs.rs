@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use bytes::Bytes;
 use rusqlite::{Connection, params};
 use sluicegate_plan::Record;
-use sluicegate_runtime::{Digest, Failure, RunStatus};
+use sluicegate_runtime::{Code, Digest, Failure, RunStatus};
 
 use super::{Json, Queries, Store, StoredLine, error, now, put_blob};
 use crate::runs::{Ended, Frozen, StepRow, Update};
@@ -53,8 +53,8 @@ type Records = HashMap<String, Record>;
 pub fn only_run<T>(start: &str, mut matches: Vec<T>) -> Result<T, Failure> {
     match (matches.pop(), matches.is_empty()) {
         (Some(only), true) if !start.is_empty() => Ok(only),
-        (_, false) => Err(Failure::user("ambiguous-run", format!("several runs begin with `{start}`"))),
-        _ => Err(Failure::user("unknown-run", format!("there is no run `{start}`"))),
+        (_, false) => Err(Failure::of(Code::AmbiguousRun, format!("several runs begin with `{start}`"))),
+        _ => Err(Failure::of(Code::UnknownRun, format!("there is no run `{start}`"))),
     }
 }
 
@@ -144,7 +144,7 @@ impl Store {
         {
             return Ok(id);
         }
-        Err(Failure::user("not-running", format!("the run {id} is not running")))
+        Err(Failure::of(Code::NotRunning, format!("the run {id} is not running")))
     }
 
     /// Whether a stop has been asked for and, if so, whether it is to be at once.

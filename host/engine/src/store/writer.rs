@@ -6,7 +6,7 @@ use std::sync::{Arc, mpsc};
 
 use parking_lot::Mutex;
 use rusqlite::Connection;
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use tokio::sync::oneshot;
 
 use super::{Queries, error};
@@ -52,7 +52,7 @@ impl Writer {
         } else {
             self.ring()
         }
-        let gone = |_| Failure::processing("store-failed", "the store's writer has stopped");
+        let gone = |_| Failure::of(Code::StoreFailed, "the store's writer has stopped");
         committed.await.map_err(gone)??;
         value.await.map_err(gone)
     }

@@ -1,6 +1,6 @@
 //! What follows a failure: timeouts, aborting what is inside, and `on_error`.
 
-use sluicegate_workflow::{Failure, Then};
+use sluicegate_workflow::{Code, Failure, Then};
 
 use super::Turn;
 use crate::{StepId, StepStatus};
@@ -24,7 +24,7 @@ impl Turn<'_, '_> {
         let limit = self.step(id).timeout.unwrap_or_default();
         self.note_failure(
             id,
-            Failure::processing("timeout", format!("the step did not finish within its timeout of {limit}")),
+            Failure::of(Code::Timeout, format!("the step did not finish within its timeout of {limit}")),
         );
         self.live(id).timed_out = true;
         self.abort_inside(id, "timeout");

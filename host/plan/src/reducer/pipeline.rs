@@ -1,6 +1,6 @@
 //! A pipeline step: its attempts, and the waits between them.
 
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 use super::Turn;
 use crate::backoff::retry_delay;
@@ -25,8 +25,8 @@ impl Turn<'_, '_> {
         self.live(id).lost = if let Outcome::Lost = outcome { self.node(id).live.lost + 1 } else { 0 };
         let outcome = match outcome {
             Outcome::Lost if self.halted(id).is_some() => Outcome::Terminated,
-            Outcome::Lost if self.node(id).live.lost >= MOST_LOSSES => Outcome::Failed(Failure::temporary(
-                "worker-lost",
+            Outcome::Lost if self.node(id).live.lost >= MOST_LOSSES => Outcome::Failed(Failure::of(
+                Code::WorkerLost,
                 format!("the worker was lost during {MOST_LOSSES} attempts in a row"),
             )),
             outcome => outcome,

@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sluicegate_workflow::{Failure, Grants};
+use sluicegate_workflow::{Code, Failure, Grants};
 
 pub(crate) use self::job::{Job, Stop};
 pub use self::stash::{Data, Stash};
@@ -72,7 +72,7 @@ impl Connector {
 }
 
 fn invalid(message: impl Into<String>) -> Failure {
-    Failure::user("invalid-config", message)
+    Failure::of(Code::InvalidConfig, message)
 }
 
 fn parse<T: DeserializeOwned>(config: &str) -> Result<T, Failure> {

@@ -8,7 +8,7 @@ use lettre::transport::smtp::client::{AsyncSmtpConnection, AsyncTokioStream, Cer
 use lettre::transport::smtp::extension::ClientId;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sluicegate_workflow::{Destination, Failure, Grants, Origin, Size};
+use sluicegate_workflow::{Code, Destination, Failure, Grants, Origin, Size};
 use tokio::net::TcpStream;
 use url::Url;
 
@@ -96,7 +96,7 @@ impl Config {
             headers.multipart(body.singlepart(Attachment::new(name.clone()).body(content, kind)))
         } else {
             let not_text = |_| {
-                Failure::user("invalid-utf8", "the input is not UTF-8 text")
+                Failure::of(Code::InvalidUtf8, "the input is not UTF-8 text")
                     .hint("send it as a file, with `attach`")
             };
             headers.singlepart(SinglePart::plain(String::from_utf8(content).map_err(not_text)?))
@@ -111,7 +111,7 @@ async fn run(config: &str, job: &Job) -> Result<(), Stop> {
         content.extend_from_slice(&batch.data);
         if content.len() > LARGEST_MAIL.bytes() {
             return Err(
-                Failure::user("mail-too-large", format!("the input is larger than {LARGEST_MAIL}")).into()
+                Failure::of(Code::MailTooLarge, format!("the input is larger than {LARGEST_MAIL}")).into()
             );
         }
     }
@@ -149,7 +149,7 @@ async fn connect(config: &Config, job: &Job) -> Result<AsyncSmtpConnection, Fail
         AsyncSmtpConnection::connect_with_transport(Box::new(stream), &name).await.map_err(blame)?;
     if config.tls.unwrap_or(!origin.is_loopback()) {
         if !connection.can_starttls() {
-            return Err(Failure::processing("tls-failed", "the mail server does not offer STARTTLS")
+            return Err(Failure::of(Code::TlsFailed, "the mail server does not offer STARTTLS")
                 .hint("set `tls: false` to send in the clear"));
         }
         let roots = job
@@ -167,9 +167,9 @@ async fn connect(config: &Config, job: &Job) -> Result<AsyncSmtpConnection, Fail
 
 fn blame(error: lettre::transport::smtp::Error) -> Failure {
     if error.is_transient() {
-        Failure::temporary("smtp-deferred", format!("the mail server said to try later: {error}"))
+        Failure::of(Code::SmtpDeferred, format!("the mail server said to try later: {error}"))
     } else if error.is_permanent() || error.is_client() {
-        Failure::user("smtp-refused", format!("the mail was refused: {error}"))
+        Failure::of(Code::SmtpRefused, format!("the mail was refused: {error}"))
     } else {
         lost(&error)
     }
@@ -177,11 +177,10 @@ fn blame(error: lettre::transport::smtp::Error) -> Failure {
 
 fn lost(error: &(dyn std::error::Error + 'static)) -> Failure {
     match cause::<rustls::Error>(error) {
-        Some(tls) => Failure::processing("tls-failed", format!("TLS with the mail server failed: {tls}")),
-        None => Failure::temporary(
-            "connection-failed",
-            format!("the connection to the mail server failed: {error}"),
-        ),
+        Some(tls) => Failure::of(Code::TlsFailed, format!("TLS with the mail server failed: {tls}")),
+        None => {
+            Failure::of(Code::ConnectionFailed, format!("the connection to the mail server failed: {error}"))
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use futures_util::stream;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Deserialize;
-use sluicegate_workflow::{Failure, Grants, check_name};
+use sluicegate_workflow::{Code, Failure, Grants, check_name};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 use tokio_util::io::StreamReader;
 
@@ -63,7 +63,7 @@ fn key(config: &str) -> Result<String, Failure> {
 
 fn stash(job: &Job) -> Result<&Arc<dyn Stash>, Failure> {
     job.scope.setting.stash.as_ref().ok_or_else(|| {
-        Failure::user("not-recorded", "only a recorded run has a store").hint("use it in a step of a plan")
+        Failure::of(Code::NotRecorded, "only a recorded run has a store").hint("use it in a step of a plan")
     })
 }
 
@@ -85,7 +85,7 @@ async fn put(config: &str, job: &Job) -> Result<(), Stop> {
 
 async fn get(config: &str, job: &Job) -> Result<(), Stop> {
     let (key, mut output) = (key(config)?, job.output());
-    let missing = || Failure::user("not-stored", format!("no earlier step has stored `{key}`"));
+    let missing = || Failure::of(Code::NotStored, format!("no earlier step has stored `{key}`"));
     let mut data = stash(job)?.get(&key).await?.ok_or_else(missing)?;
     while let bytes @ [_, ..] = data.fill_buf().await.map_err(|error| input_failure(&error))? {
         let count = bytes.len().min(128 << 10);

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use serde::{Deserialize, Serialize};
-use sluicegate_workflow::{Failure, Size, Span};
+use sluicegate_workflow::{Code, Failure, Size, Span};
 use tokio::io::AsyncWriteExt;
 
 use super::Wasm;
@@ -41,7 +41,7 @@ impl Compiler {
     pub(crate) async fn compile(&self, wasm: &Wasm, addressing: Addressing) -> Result<Vec<u8>, Failure> {
         let label = wasm.label();
         let broken = |error: std::io::Error| {
-            Failure::processing("compiler-failed", "cannot run the compiler").because(&error)
+            Failure::of(Code::CompilerFailed, "cannot run the compiler").because(&error)
         };
         let program = match &self.program {
             Some(program) => program.clone(),
@@ -75,7 +75,7 @@ impl Compiler {
             Some(())
         };
         let too_costly = |limit: String| {
-            Failure::user("compile-limit", format!("`{label}` did not compile within {limit}"))
+            Failure::of(Code::CompileLimit, format!("`{label}` did not compile within {limit}"))
         };
         let (_, output) =
             tokio::time::timeout(self.time, async { tokio::join!(send, child.wait_with_output()) })
@@ -85,9 +85,9 @@ impl Compiler {
         let mut failure = match output.status.code() {
             Some(0) => return Ok(output.stdout),
             Some(INVALID) => {
-                Failure::user("invalid-component", format!("`{label}` is not a valid WebAssembly component"))
+                Failure::of(Code::InvalidComponent, format!("`{label}` is not a valid WebAssembly component"))
             }
-            Some(_) => Failure::processing("compiler-failed", format!("the compiler failed on `{label}`")),
+            Some(_) => Failure::of(Code::CompilerFailed, format!("the compiler failed on `{label}`")),
             None => too_costly(format!("{} of memory", self.memory)),
         };
         failure.causes.push(Vault::default().hide(output.stderr.trim_ascii(), limits::ERROR_TEXT));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
-use sluicegate_workflow::{Activity, ErrorKind, Failure, Span};
+use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Span};
 use wasmtime::Store;
 use wasmtime::component::InstancePre;
 
@@ -34,12 +34,12 @@ pub(super) struct Loaded {
 }
 
 pub(crate) enum Body {
-    Sandboxed(Code),
+    Sandboxed(Linked),
     Connector(&'static Connector),
 }
 
 #[derive(Clone)]
-pub(crate) struct Code {
+pub(crate) struct Linked {
     instance: InstancePre<Guest>,
     exports: Exports,
     pub(crate) demand: Demand,
@@ -58,7 +58,7 @@ impl Exports {
     }
 }
 
-impl Code {
+impl Linked {
     pub(crate) async fn stage(&self, store: &mut Store<Guest>) -> wasmtime::Result<stage::Guest> {
         let Exports::Stage(stage) = &self.exports else { wasmtime::bail!("it is not an activity") };
         let instance = self.instance.instantiate_async(&mut *store).await?;
@@ -136,7 +136,7 @@ impl Component {
             instances: needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_INSTANCE)).max(1),
             memory: (needs.max_initial_memory_size.unwrap_or(0) as usize) << 16,
         });
-        let code = Code { instance, exports, demand };
+        let code = Linked { instance, exports, demand };
         let description = code.describe(runtime, wasm.label(), None).await?;
         let imports =
             compiled.component_type().imports(&sandbox.engine).map(|(name, _)| name.to_owned()).collect();
@@ -172,7 +172,7 @@ impl Component {
 
     /// Whether it consumes a change log, and so cannot be part of a pipeline.
     pub fn is_agent(&self) -> bool {
-        matches!(self.0.body, Body::Sandboxed(Code { exports: Exports::Consumer(_), .. }))
+        matches!(self.0.body, Body::Sandboxed(Linked { exports: Exports::Consumer(_), .. }))
     }
 
     /// Itself, if it is an agent where one is wanted, or an activity where one is not.
@@ -180,11 +180,11 @@ impl Component {
         let name = &self.description().name;
         match (self.is_agent(), agent) {
             (true, false) => {
-                Err(Failure::user("not-an-activity", format!("`{name}` is an agent, not an activity"))
+                Err(Failure::of(Code::NotAnActivity, format!("`{name}` is an agent, not an activity"))
                     .hint("name it in an agent's file, for `sluicegate agent run`"))
             }
             (false, true) => {
-                Err(Failure::user("not-an-agent", format!("`{name}` is an activity, not an agent"))
+                Err(Failure::of(Code::NotAnAgent, format!("`{name}` is an activity, not an agent"))
                     .hint("list it under `pipeline`, to run it for each entry"))
             }
             _ => Ok(self),

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sluicegate_workflow::{Failure, Grants, Size, check_name};
+use sluicegate_workflow::{Code, Failure, Grants, Size, check_name};
 
 use crate::limits;
 use crate::sandbox::bindings::manifest;
@@ -98,8 +98,7 @@ impl TryFrom<manifest::Description> for Description {
     type Error = Failure;
 
     fn try_from(given: manifest::Description) -> Result<Self, Failure> {
-        let invalid =
-            |why: String| Failure::processing("invalid-description", format!("its description {why}"));
+        let invalid = |why: String| Failure::of(Code::InvalidDescription, format!("its description {why}"));
         let ports = || given.inputs.iter().chain(&given.outputs);
         let texts = [&given.name, &given.version, &given.summary]
             .into_iter()

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use reqwest::header::{ACCEPT, LOCATION, WWW_AUTHENTICATE};
 use reqwest::{Response, StatusCode};
-use sluicegate_workflow::{Failure, Grants, Origin};
+use sluicegate_workflow::{Code, Failure, Grants, Origin};
 use url::Url;
 
 use crate::{Network, Size};
@@ -44,7 +44,7 @@ impl Fenced<'_> {
                 _ => return Err(refused(&response)),
             }
         }
-        Err(Failure::user("registry-refused", "the registry redirects too often"))
+        Err(Failure::of(Code::RegistryRefused, "the registry redirects too often"))
     }
 
     async fn send(&self, url: &Url, accept: &str, token: Option<&String>) -> Result<Response, Failure> {
@@ -87,15 +87,15 @@ async fn body(mut response: Response, limit: Size) -> Result<Vec<u8>, Failure> {
 
 fn unreachable(error: reqwest::Error) -> Failure {
     Network::refusal(&error).unwrap_or_else(|| {
-        Failure::temporary("registry-unavailable", "cannot reach the registry").because(&error.without_url())
+        Failure::of(Code::RegistryUnavailable, "cannot reach the registry").because(&error.without_url())
     })
 }
 
 fn refused(response: &Response) -> Failure {
     let message = format!("the registry answered {}", response.status());
     match response.status().as_u16() {
-        429 | 500.. => Failure::temporary("registry-unavailable", message),
-        _ => Failure::user("registry-refused", message)
+        429 | 500.. => Failure::of(Code::RegistryUnavailable, message),
+        _ => Failure::of(Code::RegistryRefused, message)
             .hint("a server pulls without credentials; `deploy` uploads with yours"),
     }
 }

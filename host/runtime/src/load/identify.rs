@@ -1,6 +1,6 @@
 //! Saying what a file is when it is not an activity, and which of its imports are unmet.
 
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, Linker};
 
@@ -10,7 +10,7 @@ use crate::sandbox::Guest;
 const MOST_LISTED: usize = 64;
 
 fn not_an_activity(wasm: &Wasm, what: &str) -> Failure {
-    Failure::user("not-an-activity", format!("`{}` is {what}", wasm.label()))
+    Failure::of(Code::NotAnActivity, format!("`{}` is {what}", wasm.label()))
 }
 
 /// Refuses, from its first bytes, a file that is no component.
@@ -42,8 +42,8 @@ pub(super) fn explain(
             wasm,
             &format!("built for version {version} of the contract, and this is version 1"),
         ),
-        Some(_) if !unmet.is_empty() => Failure::user(
-            "unmet-import",
+        Some(_) if !unmet.is_empty() => Failure::of(
+            Code::UnmetImport,
             format!("`{}` imports what Sluicegate does not provide", wasm.label()),
         ),
         Some(_) => not_an_activity(wasm, "not a match for the contract's types").because(error.root_cause()),

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use tokio::sync::Semaphore;
 
 use super::component::{Body, Loaded};
@@ -74,7 +74,7 @@ impl Loader {
         #[expect(unsafe_code, reason = "wasmtime cannot check native code")]
         // SAFETY: the bytes came straight from our own compiler process, over a private pipe.
         unsafe { wasmtime::component::Component::deserialize(&sandbox.engine, &code) }.map_err(|error| {
-            Failure::user("invalid-component", format!("`{}` does not fit the sandbox", wasm.label()))
+            Failure::of(Code::InvalidComponent, format!("`{}` does not fit the sandbox", wasm.label()))
                 .because(error.root_cause())
         })
     }

@@ -10,7 +10,7 @@ use oci_client::manifest::{OCI_IMAGE_MEDIA_TYPE, OciDescriptor, OciImageManifest
 use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference, RegistryOperation};
 use serde_json::json;
-use sluicegate_workflow::{Failure, Grants, Origin, Size};
+use sluicegate_workflow::{Code, Failure, Grants, Origin, Size};
 use tokio::io::AsyncReadExt;
 
 use super::fenced::Fenced;
@@ -29,8 +29,8 @@ struct Artifact<'a> {
 impl<'a> Artifact<'a> {
     fn parse(name: &'a str) -> Result<Self, Failure> {
         let reference = name.strip_prefix(SCHEME).and_then(|rest| rest.parse().ok()).ok_or_else(|| {
-            Failure::user(
-                "invalid-reference",
+            Failure::of(
+                Code::InvalidReference,
                 format!("`{name}` is not like `oci://registry/name:tag` or `oci://registry/name@sha256:…`"),
             )
         })?;
@@ -48,7 +48,7 @@ impl<'a> Artifact<'a> {
         let layers = serde_json::from_slice::<OciImageManifest>(manifest).map(|manifest| manifest.layers);
         let layer = layers.unwrap_or_default().into_iter().find(|layer| layer.media_type == LAYER_TYPE);
         layer.ok_or_else(|| {
-            Failure::user("not-an-activity", format!("`{}` is not a Wasm artifact", self.name))
+            Failure::of(Code::NotAnActivity, format!("`{}` is not a Wasm artifact", self.name))
         })
     }
 
@@ -79,14 +79,14 @@ impl<'a> Artifact<'a> {
         let name = self.name;
         match error {
             AuthenticationFailure(_) | UnauthorizedError { .. } | ServerError { code: 401 | 403, .. } => {
-                Failure::user("registry-refused", format!("the registry refused access to `{name}`"))
+                Failure::of(Code::RegistryRefused, format!("the registry refused access to `{name}`"))
                     .hint(format!("sign in with `docker login {}`", self.reference.registry()))
             }
             RequestError(_) | IoError(_) | ServerError { code: 429 | 500.., .. } => {
-                Failure::temporary("registry-unavailable", format!("cannot reach the registry of `{name}`"))
+                Failure::of(Code::RegistryUnavailable, format!("cannot reach the registry of `{name}`"))
             }
-            _ => Failure::user(
-                "registry-refused",
+            _ => Failure::of(
+                Code::RegistryRefused,
                 format!("the registry has no `{name}`, or will not take it"),
             ),
         }
@@ -143,7 +143,9 @@ pub(crate) async fn pull_granted(name: &str, network: &Network, grants: &Grants)
             reference.resolve_registry(),
             reference.repository()
         ))
-        .map_err(|error| Failure::user("invalid-reference", format!("`{name}` is not valid")).because(&error))
+        .map_err(|error| {
+            Failure::of(Code::InvalidReference, format!("`{name}` is not valid")).because(&error)
+        })
     };
     let version = reference.digest().or(reference.tag()).unwrap_or("latest");
     let manifest =

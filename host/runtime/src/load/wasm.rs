@@ -8,7 +8,7 @@ use std::str::FromStr;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use tokio::io::AsyncBufReadExt;
 
 use crate::limits;
@@ -51,7 +51,7 @@ impl Digest {
         if self == actual {
             Ok(())
         } else {
-            Err(Failure::user("digest-mismatch", format!("`{name}` is not what is pinned: it is {actual}")))
+            Err(Failure::of(Code::DigestMismatch, format!("`{name}` is not what is pinned: it is {actual}")))
         }
     }
 
@@ -83,7 +83,7 @@ impl FromStr for Digest {
     fn from_str(text: &str) -> Result<Self, Failure> {
         let digits = text.strip_prefix("sha256:").and_then(|digits| hex::FromHex::from_hex(digits).ok());
         digits.map(Self).ok_or_else(|| {
-            Failure::user("invalid-digest", format!("`{text}` is not `sha256:` and 64 hexadecimal digits"))
+            Failure::of(Code::InvalidDigest, format!("`{text}` is not `sha256:` and 64 hexadecimal digits"))
         })
     }
 }
@@ -115,8 +115,8 @@ impl Wasm {
     pub fn new(label: impl Into<String>, bytes: impl Into<Bytes>) -> Result<Self, Failure> {
         let (label, bytes) = (label.into(), bytes.into());
         if bytes.len() > limits::COMPONENT.bytes() {
-            return Err(Failure::user(
-                "component-too-large",
+            return Err(Failure::of(
+                Code::ComponentTooLarge,
                 format!("`{label}` is larger than {}", limits::COMPONENT),
             ));
         }
@@ -131,7 +131,7 @@ impl Wasm {
             file.take(most).read_to_end(&mut bytes).map(|_| bytes)
         };
         let bytes = std::fs::File::open(folder.join(path)).and_then(read).map_err(|error| {
-            Failure::user("unknown-activity", format!("cannot read `{path}`")).because(&error)
+            Failure::of(Code::UnknownActivity, format!("cannot read `{path}`")).because(&error)
         })?;
         Self::new(path, bytes)
     }

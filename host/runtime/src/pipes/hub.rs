@@ -10,7 +10,7 @@ use std::task::{Poll, Waker};
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 use super::{Batch, Layout, NodeId, OutputId, PipeId, stall};
 use crate::budget::Charge;
@@ -327,7 +327,7 @@ impl Hub {
             }
             let message =
                 format!("it returned after another output was closed, without finishing `{}`", spec.port);
-            Err(self.blame(state, spec.node, Failure::processing("output-cut-short", message)))
+            Err(self.blame(state, spec.node, Failure::of(Code::OutputCutShort, message)))
         })
     }
 
@@ -345,7 +345,7 @@ impl Hub {
                 Ending::Terminated if terminating => node.report.status = ActivityStatus::Terminated,
                 Ending::Terminated => {
                     let message = "it returned `terminated`, but nothing had terminated it";
-                    self.blame(state, id, Failure::processing("unprompted-termination", message));
+                    self.blame(state, id, Failure::of(Code::UnpromptedTermination, message));
                 }
                 Ending::Failed(failure) => drop(self.blame(state, id, failure)),
                 Ending::Returned => {
@@ -395,7 +395,7 @@ pub(super) struct Delivery {
 }
 
 pub(super) fn misuse(what: &str) -> Failure {
-    Failure::processing("pipe-misused", what)
+    Failure::of(Code::PipeMisused, what)
 }
 
 impl State {

@@ -3,7 +3,7 @@
 use std::mem;
 
 use serde_json::json;
-use sluicegate_workflow::{Failure, Size};
+use sluicegate_workflow::{Code, Failure, Size};
 
 use super::batch::Segment;
 use super::json::Values;
@@ -34,19 +34,19 @@ pub(super) struct Place {
 
 impl Place {
     /// An error on the line that is `ahead` lines past the current one.
-    pub(super) fn error(&self, ahead: usize, code: &str, what: &str) -> Failure {
+    pub(super) fn error(&self, ahead: usize, code: Code, what: &str) -> Failure {
         let (line, source) = (self.lines + 1 + ahead as u64, self.labels.last().and_then(Option::as_deref));
-        Failure::user(code, format!("line {line} of {} {what}", source.unwrap_or("the input")))
+        Failure::of(code, format!("line {line} of {} {what}", source.unwrap_or("the input")))
             .with_details(json!({ "source": source, "line": line }))
     }
 
     pub(super) fn too_large(&self, ahead: usize) -> Failure {
         let what = format!("is a block of more than {}", Size::from(self.max_block));
-        self.error(ahead, "block-too-large", &what).hint("raise `max_block` on the activity that reads it")
+        self.error(ahead, Code::BlockTooLarge, &what).hint("raise `max_block` on the activity that reads it")
     }
 
     pub(super) fn not_utf8(&self, ahead: usize, text: &[u8]) -> Failure {
-        let failure = self.error(ahead, "invalid-utf8", "is not valid UTF-8");
+        let failure = self.error(ahead, Code::InvalidUtf8, "is not valid UTF-8");
         match text {
             [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => failure.hint("it is UTF-16: save it as UTF-8"),
             [0x1F, 0x8B, ..] => failure.hint("it is compressed with gzip"),

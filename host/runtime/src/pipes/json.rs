@@ -6,7 +6,7 @@
 use std::mem;
 
 use serde::de::IgnoredAny;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 use super::Packer;
 use super::intake::{Place, valid_prefix};
@@ -99,7 +99,7 @@ fn invalid(error: &serde_json::Error, place: &Place) -> Failure {
         .unwrap_or(&message);
     // Column 0 means that the offending byte was the line feed before.
     let ahead = error.line().saturating_sub(if error.column() == 0 { 2 } else { 1 });
-    place.error(ahead, "invalid-json", &format!("is not valid JSON: {why}"))
+    place.error(ahead, Code::InvalidJson, &format!("is not valid JSON: {why}"))
 }
 
 fn is_space(byte: u8) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use sluicegate_workflow::{Failure, Size};
+use sluicegate_workflow::{Code, Failure, Size};
 
 use super::hub::{Delivery, misuse};
 use super::intake::Intake;
@@ -46,21 +46,21 @@ impl Outlet {
     /// Checks a batch from a guest. One that breaks the contract fails its writer.
     pub(crate) fn check(&mut self, batch: View<'_>, max_batch: usize) -> Result<(), PipeError> {
         let spec = &self.hub.layout.outputs[self.output];
-        let refuse = |code: &str, why: &str| {
+        let refuse = |code: Code, why: &str| {
             self.hub.tell(self.node)?;
             let message = format!("it wrote a batch to `{}` that cannot be taken: {why}", spec.port);
-            Err(self.hub.fail(self.node, Failure::processing(code, message)))
+            Err(self.hub.fail(self.node, Failure::of(code, message)))
         };
         if batch.weight() > max_batch {
-            return refuse("batch-too-large", &format!("it is larger than {}", Size::from(max_batch)));
+            return refuse(Code::BatchTooLarge, &format!("it is larger than {}", Size::from(max_batch)));
         }
-        batch.check(spec.content != Content::Bytes).or_else(|why| refuse("invalid-batch", why))?;
+        batch.check(spec.content != Content::Bytes).or_else(|why| refuse(Code::InvalidBatch, why))?;
         for mark in batch.marks {
             self.depth =
                 if mark.marker == Marker::ListBegin { self.depth + 1 } else { self.depth.saturating_sub(1) };
             if self.depth > limits::LIST_DEPTH {
                 return refuse(
-                    "invalid-batch",
+                    Code::InvalidBatch,
                     &format!("its lists nest more than {} deep", limits::LIST_DEPTH),
                 );
             }

@@ -1,6 +1,6 @@
 //! Finding activities that wait on one another in a cycle, and growing a pipe to free them.
 
-use sluicegate_workflow::{Failure, Size};
+use sluicegate_workflow::{Code, Failure, Size};
 
 use super::hub::{State, Wait};
 use super::{Layout, NodeId, PipeId};
@@ -16,7 +16,7 @@ pub(super) fn relieve(layout: &Layout, state: &mut State) -> Result<(), Failure>
         let buffered = Size::from(layout.stall_buffer);
         let message =
             format!("activities wait on one another through {}, with {buffered} buffered", names.join(", "));
-        return Err(Failure::processing("pipeline-stalled", message)
+        return Err(Failure::of(Code::PipelineStalled, message)
             .with_details(serde_json::json!({ "pipes": names }))
             .hint("read these pipes in step, put a file between them, or raise `max_buffer` on the step"));
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sluicegate_workflow::template::{Misfit, expand};
-use sluicegate_workflow::{Activity, ErrorKind, Failure, Pointer};
+use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer};
 
 use super::{Schema, VariableLookup};
 use crate::{Component, Description, Runtime, Vault, limits};
@@ -38,8 +38,8 @@ impl Config {
         }
         let json = config.value.to_string();
         if json.len() > limits::CONFIG.bytes() {
-            return Err(whole(Failure::user(
-                "invalid-config",
+            return Err(whole(Failure::of(
+                Code::InvalidConfig,
                 format!("the configuration is larger than {}", limits::CONFIG),
             )));
         }
@@ -74,7 +74,7 @@ impl Config {
             return Ok(self.json.as_str().into());
         }
         let mut config: Value = serde_json::from_str(&self.json)
-            .map_err(|error| Failure::user("invalid-config", error.to_string()))?;
+            .map_err(|error| Failure::of(Code::InvalidConfig, error.to_string()))?;
         for (at, name) in &self.secrets {
             if let Some(place) = config.pointer_mut(at.as_str()) {
                 *place = vault.require(name)?.into();
@@ -89,8 +89,8 @@ fn check_written(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit
     let at = Pointer::default().child(key);
     if let Some(instead) = schema.annotation(&at, "x-variables-go-in").and_then(Value::as_str) {
         let refuse = |name: &str| {
-            let failure = Failure::user(
-                "variable-in-code",
+            let failure = Failure::of(
+                Code::VariableInCode,
                 format!("`${{{name}}}` would become part of the code in `{key}`"),
             );
             Err(failure.hint(format!("pass it in `{}`", crate::printable(instead))))
@@ -102,7 +102,7 @@ fn check_written(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit
         && !value["secret"].is_string()
     {
         let failure =
-            Failure::user("invalid-config", format!("`{key}` is a credential, so it comes from a secret"));
+            Failure::of(Code::InvalidConfig, format!("`{key}` is a credential, so it comes from a secret"));
         // Located at the activity, so that the line which holds it is not quoted.
         return Err((
             Pointer::default(),

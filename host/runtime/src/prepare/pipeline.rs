@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use sluicegate_workflow::template::Misfit;
-use sluicegate_workflow::{Activity, Failure, Span, Step, Variables};
+use sluicegate_workflow::{Activity, Code, Failure, Span, Step, Variables};
 
 use super::wiring::{Member, wire};
 use super::{Config, Program, VariableLookup, Wiring};
@@ -107,14 +107,14 @@ impl Prepared {
         let (mut stages, mut descriptions, mut unmet_needs) = (Vec::<Stage>::new(), Vec::new(), Vec::new());
         for (index, activity) in activities.iter().enumerate() {
             let at = place.child(index);
-            let unloaded = || (at.clone(), Failure::user("disabled-step", "this step is disabled"));
+            let unloaded = || (at.clone(), Failure::of(Code::DisabledStep, "this step is disabled"));
             let component = program.components.get(&activity.component).ok_or_else(unloaded)?.clone();
             let name = activity.name.as_ref().unwrap_or(&component.description().name).clone();
             if name == sluicegate_workflow::RUN_INPUT
                 || stages.iter().any(|stage| stage.allowance.name == name)
             {
                 let failure =
-                    Failure::user("duplicate-name", format!("the name `{name}` is taken in this pipeline"));
+                    Failure::of(Code::DuplicateName, format!("the name `{name}` is taken in this pipeline"));
                 return Err((at.child("name"), failure.hint("give this activity a `name` of its own")));
             }
             let in_with =
@@ -175,7 +175,7 @@ pub(crate) fn unmet_need(activity: &Activity, description: &Description) -> Opti
         .into_iter()
         .chain(memory.map(|size| format!("`memory: {size}`")))
         .collect();
-    (!keys.is_empty()).then(|| Failure::user("unmet-need", format!("it needs {}", keys.join(" and "))))
+    (!keys.is_empty()).then(|| Failure::of(Code::UnmetNeed, format!("it needs {}", keys.join(" and "))))
 }
 
 /// What to tell the user when the activity fails. A guest's own C library refuses a path that is

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 use sluicegate_workflow::template::Lookup;
-use sluicegate_workflow::{Failure, Step, Variables, Workflow};
+use sluicegate_workflow::{Code, Failure, Step, Variables, Workflow};
 
 use super::{Pipeline, Prepared};
 use crate::{Component, Digest, Runtime, Span, Wasm};
@@ -54,7 +54,7 @@ impl Runtime {
         let mut components = HashMap::new();
         for (reference, at) in workflow.uses() {
             let missing =
-                || Failure::user("unknown-activity", format!("there is no component `{reference}`"));
+                || Failure::of(Code::UnknownActivity, format!("there is no component `{reference}`"));
             let loaded =
                 async { self.component(files.get(reference).ok_or_else(missing)?).await?.of_kind(false) }
                     .await;
@@ -118,8 +118,8 @@ impl Program {
     /// The pipeline that the whole workflow is, with `given` in place of its variables' defaults.
     pub async fn pipeline(&self, given: &Variables) -> Result<Pipeline, Failure> {
         if self.workflow.root().pipeline.is_none() {
-            return Err(Failure::user(
-                "not-a-pipeline",
+            return Err(Failure::of(
+                Code::NotAPipeline,
                 "this workflow is a plan, and only a recorded run can follow it",
             ));
         }

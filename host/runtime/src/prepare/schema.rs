@@ -4,7 +4,7 @@ use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
 use sluicegate_workflow::template::{Misfit, as_text};
-use sluicegate_workflow::{Failure, Pointer, did_you_mean};
+use sluicegate_workflow::{Code, Failure, Pointer, did_you_mean};
 
 use crate::limits;
 
@@ -14,7 +14,7 @@ pub(crate) struct Schema {
 }
 
 fn unusable(why: &str) -> Failure {
-    Failure::processing("invalid-description", format!("its configuration schema {why}"))
+    Failure::of(Code::InvalidDescription, format!("its configuration schema {why}"))
 }
 
 impl Schema {
@@ -54,7 +54,7 @@ impl Schema {
         {
             let known =
                 parts.iter().filter_map(|part| part["properties"].as_object()).flat_map(|keys| keys.keys());
-            let failure = Failure::user("invalid-config", format!("unknown configuration key `{key}`"));
+            let failure = Failure::of(Code::InvalidConfig, format!("unknown configuration key `{key}`"));
             return (at.child(key), failure.hint(did_you_mean(key, known.map(String::as_str))));
         }
         let subject = if at.as_str().is_empty() {
@@ -65,10 +65,10 @@ impl Schema {
         let offered: Vec<&str> = parts.iter().copied().flat_map(choices).filter_map(Value::as_str).collect();
         let failure = match error.instance().as_str() {
             Some(typed) if !offered.is_empty() => {
-                Failure::user("invalid-config", format!("{subject} cannot be `{typed}`"))
+                Failure::of(Code::InvalidConfig, format!("{subject} cannot be `{typed}`"))
                     .hint(did_you_mean(typed, offered))
             }
-            _ => Failure::user("invalid-config", format!("{subject} is wrong: {error}")),
+            _ => Failure::of(Code::InvalidConfig, format!("{subject} is wrong: {error}")),
         };
         (at, failure)
     }

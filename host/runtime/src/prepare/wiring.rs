@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use sluicegate_workflow::template::{Misfit, as_text, expand};
-use sluicegate_workflow::{Activity, Connections, Failure, Feed, Pointer, RUN_INPUT, Step, did_you_mean};
+use sluicegate_workflow::{
+    Activity, Code, Connections, Failure, Feed, Pointer, RUN_INPUT, Step, did_you_mean,
+};
 
 use super::VariableLookup;
 use crate::pipes::{Batch, Layout, NodeId, OutputId, Packer, PipeId};
@@ -42,8 +44,8 @@ enum Source {
 /// What one pipe reads, and the index of the input that it goes to.
 type Link = (usize, Source);
 
-fn wrong(code: &str, message: String) -> Failure {
-    Failure::user(code, message)
+fn wrong(code: Code, message: String) -> Failure {
+    Failure::of(code, message)
 }
 
 fn names(ports: &[Port]) -> impl Iterator<Item = &str> {
@@ -138,7 +140,7 @@ fn links_of(
         (Some(Connections::ByPort(ports)), _) => {
             for (name, feeds) in ports {
                 let index = names(inputs).position(|known| known == name).ok_or_else(|| {
-                    wrong("unknown-port", format!("it has no input `{name}`"))
+                    wrong(Code::UnknownPort, format!("it has no input `{name}`"))
                         .hint(did_you_mean(name, names(inputs)))
                 })?;
                 written[index] = Some(feeds);
@@ -146,7 +148,7 @@ fn links_of(
         }
         (Some(Connections::First(feeds)), Some(_)) => written[0] = Some(feeds),
         (Some(Connections::First(feeds)), None) if !feeds.is_empty() => {
-            return Err(wrong("unknown-port", "it has no inputs".into()));
+            return Err(wrong(Code::UnknownPort, "it has no inputs".into()));
         }
         (None, Some(_)) if node > 0 => {
             links.extend(
@@ -180,7 +182,7 @@ fn links_of(
             (Arity::Many, 0) if feeds.is_some() => {}
             (Arity::One | Arity::Many, 0) => {
                 return Err(wrong(
-                    "unconnected-input",
+                    Code::UnconnectedInput,
                     format!("its input `{}` is required, and reads nothing", port.name),
                 )
                 .hint(format!(
@@ -189,7 +191,7 @@ fn links_of(
                 )));
             }
             (Arity::One | Arity::Optional, 2..) => {
-                return Err(wrong("too-many-pipes", format!("its input `{}` takes one pipe", port.name)));
+                return Err(wrong(Code::TooManyPipes, format!("its input `{}` takes one pipe", port.name)));
             }
             _ => {}
         }
@@ -201,15 +203,15 @@ fn links_of(
 fn find_output(members: &[Member<'_>], reference: &str) -> Result<(NodeId, usize), Failure> {
     let (name, port) = reference.split_once('.').map_or((reference, None), |(name, port)| (name, Some(port)));
     let node = members.iter().position(|member| member.name == name).ok_or_else(|| {
-        wrong("unknown-activity", format!("this pipeline has no activity named `{name}`"))
+        wrong(Code::UnknownActivity, format!("this pipeline has no activity named `{name}`"))
             .hint(did_you_mean(name, members.iter().map(|member| member.name)))
     })?;
     let outputs = &members[node].description.outputs;
     let index =
         names(outputs).position(|known| port.is_none_or(|port| port == known)).ok_or_else(|| match port {
-            Some(port) => wrong("unknown-port", format!("`{name}` has no output `{port}`"))
+            Some(port) => wrong(Code::UnknownPort, format!("`{name}` has no output `{port}`"))
                 .hint(did_you_mean(port, names(outputs))),
-            None => wrong("unknown-port", format!("`{name}` has no outputs")),
+            None => wrong(Code::UnknownPort, format!("`{name}` has no outputs")),
         })?;
     Ok((node, index))
 }
@@ -235,7 +237,7 @@ fn sort(members: &[Member<'_>], links: &[Vec<Link>]) -> Result<Vec<NodeId>, Misf
                     .chain(path[first..].iter().rev())
                     .map(|n| members[*n].name)
                     .collect();
-                let failure = wrong("cycle", format!("the pipes form a cycle: {}", cycle.join(" → ")));
+                let failure = wrong(Code::Cycle, format!("the pipes form a cycle: {}", cycle.join(" → ")));
                 return Err((members[writer].at.child("from"), failure));
             }
             path.push(writer);

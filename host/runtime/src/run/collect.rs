@@ -6,7 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 use crate::pipes::{Hub, Marker, PipeId, View};
 use crate::{Blocks, Content, Vault, limits};
@@ -28,11 +28,11 @@ pub(super) async fn collect(hub: &Hub, pipe: PipeId, vault: &Vault, used: &Atomi
                 "nothing reads `{name}`, and it is more than the {} that a report holds",
                 limits::REPORT_OUTPUTS
             );
-            Err(Failure::user("output-too-large", message)
+            Err(Failure::of(Code::OutputTooLarge, message)
                 .hint("connect it to an activity such as `write-file`"))
         } else {
             array.add(batch.view()).map_err(|error| {
-                Failure::processing("invalid-batch", format!("a block on `{name}` is not valid JSON"))
+                Failure::of(Code::InvalidBatch, format!("a block on `{name}` is not valid JSON"))
                     .because(&error)
             })
         };

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::{OptionFuture, join, join_all, poll_immediate};
 use futures_util::{FutureExt, future::Fuse};
-use sluicegate_workflow::{Failure, Span};
+use sluicegate_workflow::{Code, Failure, Span};
 use tracing::Instrument;
 
 use super::control::Live;
@@ -148,8 +148,5 @@ impl Run<'_> {
 async fn expiry(timeout: Option<Duration>, began: Instant) -> Failure {
     let Some(timeout) = timeout else { return pending().await };
     tokio::time::sleep_until((began + timeout).into()).await;
-    Failure::processing(
-        "timeout",
-        format!("the pipeline did not finish within its timeout of {}", Span(timeout)),
-    )
+    Failure::of(Code::Timeout, format!("the pipeline did not finish within its timeout of {}", Span(timeout)))
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
 use super::{Input, Output};
@@ -15,7 +15,7 @@ const CHUNK: usize = 128 << 10;
 /// What an error from a run's input amounts to. One that wraps a [`Failure`] stands for that, so a
 /// reader can say whose fault it was.
 pub fn input_failure(error: &io::Error) -> Failure {
-    let unknown = || Failure::processing("input-failed", "cannot read the run's input").because(error);
+    let unknown = || Failure::of(Code::InputFailed, "cannot read the run's input").because(error);
     crate::net::cause::<Failure>(error).cloned().unwrap_or_else(unknown)
 }
 
@@ -57,7 +57,7 @@ pub(super) async fn drain(hub: &Hub, pipe: PipeId, mut output: Output<'_>) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             hub.terminate(
                 "output",
-                Some(Failure::processing("output-failed", "cannot write the run's output").because(&error)),
+                Some(Failure::of(Code::OutputFailed, "cannot write the run's output").because(&error)),
             );
         }
         _ => hub.close(pipe),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
-use sluicegate_workflow::{Failure, Size};
+use sluicegate_workflow::{Code, Failure, Size};
 use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use super::Scope;
@@ -43,7 +43,7 @@ impl Quota {
         self.written.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {
             let message =
                 format!("it wrote more than its {} to disk; raise `disk` on the activity", self.limit);
-            Failure::processing("disk-limit", message).into()
+            Failure::of(Code::DiskLimit, message).into()
         })
     }
 }

@@ -6,7 +6,7 @@ use std::fs::File;
 use std::path::Path;
 use std::sync::{Arc, Weak};
 
-use sluicegate_workflow::{Failure, Grants};
+use sluicegate_workflow::{Code, Failure, Grants};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi::filesystem::{Descriptor, WasiFilesystemView};
@@ -52,7 +52,7 @@ impl Files {
         {
             let path = allowance.folder.join(folder);
             let unusable =
-                |why: &str| Failure::user("invalid-grant", format!("the granted folder `{folder}` {why}"));
+                |why: &str| Failure::of(Code::InvalidGrant, format!("the granted folder `{folder}` {why}"));
             if path.is_file() {
                 return Err(unusable("is a file").hint("grant the folder that it is in"));
             } else if perms == FsPerms::ReadWrite {
@@ -116,7 +116,7 @@ fn answer<T>(result: FsResult<T>) -> Answer<T> {
 }
 
 fn too_many(what: &str, limit: usize) -> wasmtime::Error {
-    Failure::processing("handle-limit", format!("it has more than {limit} {what} open")).into()
+    Failure::of(Code::HandleLimit, format!("it has more than {limit} {what} open")).into()
 }
 
 impl Guest {
@@ -151,7 +151,7 @@ impl Guest {
             (Err(ErrorCode::NotPermitted), Some(folder)) if !flags.contains(DescriptorFlags::WRITE) => {
                 let what = format!("`{}` leads out of the granted folder `{folder}`", self.shown(&path));
                 self.scope.deny(
-                    &Failure::user("not-granted", what)
+                    &Failure::of(Code::NotGranted, what)
                         .hint("grant the folder that it leads to, and use a path in that"),
                 );
             }
@@ -229,7 +229,7 @@ impl Guest {
 
     /// A link could not lead the guest anywhere, but it would lead other programs out of the folder.
     async fn symlink_at(&mut self, _: Fd, _: String, _: String) -> Answer<()> {
-        self.scope.deny(&Failure::user("not-permitted", "guests cannot create symbolic links"));
+        self.scope.deny(&Failure::of(Code::NotPermitted, "guests cannot create symbolic links"));
         Ok((Err(ErrorCode::NotPermitted),))
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::BodyExt;
 use parking_lot::Mutex;
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use wasmtime::StoreContextMut;
 use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest};
@@ -75,15 +75,15 @@ impl Requests {
             .client(&url, &self.scope.allowance.grants, false)
             .map_err(refuse(Error::HttpRequestDenied))?;
         if parts.method == http::Method::CONNECT {
-            return Err(refuse(Error::HttpRequestDenied)(Failure::user(
-                "not-permitted",
+            return Err(refuse(Error::HttpRequestDenied)(Failure::of(
+                Code::NotPermitted,
                 "guests cannot open tunnels",
             )));
         }
         let mut slot = Slot { _open: self.open.clone(), _descriptor: self.descriptors.charge() };
         if Arc::strong_count(&self.open) > limits::OPEN_REQUESTS + 1 {
             let message = format!("it has more than {} requests open", limits::OPEN_REQUESTS);
-            return Err(refuse(Error::ConnectionLimitReached)(Failure::processing("handle-limit", message)));
+            return Err(refuse(Error::ConnectionLimitReached)(Failure::of(Code::HandleLimit, message)));
         }
         slot._descriptor.grow(1).map_err(refuse(Error::ConnectionLimitReached))?;
         let mut outgoing = reqwest::Request::new(parts.method, url);

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use wasmtime::ResourceLimiter;
 
 use super::Scope;
@@ -21,7 +21,7 @@ impl Limiter {
         let limit = self.scope.allowance.memory;
         if self.charge.amount().saturating_add(bytes) > limit.bytes() {
             let message = format!("it needs more than its {limit} of memory; raise `memory` on the activity");
-            return Err(Failure::processing("out-of-memory", message).into());
+            return Err(Failure::of(Code::OutOfMemory, message).into());
         }
         self.charge.grow(bytes)?;
         self.scope.memory.store(self.charge.amount() as u64, Relaxed);
@@ -51,7 +51,7 @@ impl ResourceLimiter for Limiter {
     ) -> wasmtime::Result<bool> {
         if desired > limits::TABLE_ELEMENTS {
             let message = format!("it needs a table of more than {} elements", limits::TABLE_ELEMENTS);
-            return Err(Failure::processing("out-of-memory", message).into());
+            return Err(Failure::of(Code::OutOfMemory, message).into());
         }
         if maximum.is_some_and(|maximum| desired > maximum) {
             return Ok(false);
@@ -62,7 +62,7 @@ impl ResourceLimiter for Limiter {
     fn memory_grow_failed(&mut self, error: wasmtime::Error) -> wasmtime::Result<()> {
         // Any other cause is the guest's own maximum, which it is told of in the usual way.
         match error.downcast_ref::<rustix::io::Errno>() {
-            Some(errno) => Err(Failure::temporary("memory-exhausted", "the system has no memory to give")
+            Some(errno) => Err(Failure::of(Code::MemoryExhausted, "the system has no memory to give")
                 .because(errno)
                 .into()),
             None => Ok(()),

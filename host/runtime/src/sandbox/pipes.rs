@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use encoding_rs::mem::{encode_latin1_lossy, is_str_latin1};
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 use wasmtime::component::{ComponentType, Lift, Linker, Resource, ResourceType, WasmList, WasmStr};
 use wasmtime::{AsContext, StoreContextMut};
 
@@ -139,7 +139,7 @@ fn ends<'a>(store: &'a mut Store<'_>) -> wasmtime::Result<&'a mut Ends> {
         .data_mut()
         .ends
         .as_mut()
-        .ok_or_else(|| Failure::processing("pipe-misused", "it has no pipes in this call"))?)
+        .ok_or_else(|| Failure::of(Code::PipeMisused, "it has no pipes in this call"))?)
 }
 
 fn answer<T>(result: Result<T, PipeError>) -> wasmtime::Result<(Result<T, contract::PipeError>,)> {
@@ -147,7 +147,7 @@ fn answer<T>(result: Result<T, PipeError>) -> wasmtime::Result<(Result<T, contra
         PipeError::Closed => contract::PipeError::Closed,
         PipeError::Terminated => contract::PipeError::Terminated,
         PipeError::Io(failure) => {
-            let (code, message) = (failure.code.clone(), failure.message.clone());
+            let (code, message) = (failure.code.to_string(), failure.message.clone());
             contract::PipeError::Io(Fault { code, message, causes: Vec::new(), details: None })
         }
     }),))

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sluicegate_workflow::{Activity, Failure, Grants, Size, Span};
+use sluicegate_workflow::{Activity, Code, Failure, Grants, Size, Span};
 
 use super::console::Console;
 use crate::secrets::Vault;
@@ -111,7 +111,7 @@ impl Scope {
 
     /// Notes a refusal that `grant` would have prevented.
     pub(super) fn deny_for_want_of(&self, what: String, grant: &Grants) {
-        self.deny(&Failure::user("not-granted", what).hint(format!("to permit it, add `{grant}`")));
+        self.deny(&Failure::of(Code::NotGranted, what).hint(format!("to permit it, add `{grant}`")));
     }
 
     /// Adds to a failure of the guest's own what the host knows of its grants.

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use sluicegate_workflow::{Failure, Span};
+use sluicegate_workflow::{Code, Failure, Span};
 use tokio::time::Sleep;
 
 use super::ticker::TICK;
@@ -39,7 +39,7 @@ impl Halt {
     pub(crate) fn into_failure(self) -> Failure {
         match self {
             Self::Failed(failure) => failure,
-            Self::Interrupted => Failure::temporary("stopped", "it was told to stop"),
+            Self::Interrupted => Failure::of(Code::Stopped, "it was told to stop"),
         }
     }
 }
@@ -80,8 +80,7 @@ impl Sandbox {
                     Ok(Poll::Pending) => {}
                     Ok(Poll::Ready(result)) => return Poll::Ready(Ok(result)),
                     Err(_) => {
-                        let failure =
-                            Failure::processing("internal-error", "the host panicked while serving it");
+                        let failure = Failure::of(Code::InternalError, "the host panicked while serving it");
                         return Poll::Ready(Err(Halt::Failed(failure)));
                     }
                 }
@@ -92,7 +91,7 @@ impl Sandbox {
                         "it used up its {} of processor time; raise `cpu` on the activity",
                         Span(limit)
                     );
-                    return Poll::Ready(Err(Halt::Failed(Failure::processing("cpu-limit", message))));
+                    return Poll::Ready(Err(Halt::Failed(Failure::of(Code::CpuLimit, message))));
                 }
                 due = deadline.into_iter().chain(interrupt_at(cx.waker())).min();
                 let Some(due) = due.map(tokio::time::Instant::from_std) else { return Poll::Pending };
@@ -112,7 +111,7 @@ impl Sandbox {
 }
 
 fn timed_out(limit: Duration) -> Failure {
-    Failure::processing("timeout", format!("it did not finish within its timeout of {}", Span(limit)))
+    Failure::of(Code::Timeout, format!("it did not finish within its timeout of {}", Span(limit)))
 }
 
 /// The processor time of this thread, which stands still while the system runs another.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use sluicegate_workflow::{ErrorKind, Failure};
+use sluicegate_workflow::{Code, ErrorKind, Failure};
 use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
@@ -21,18 +21,18 @@ pub(super) fn of_error(error: &wasmtime::Error, last_words: &str, scope: &Scope)
     let mut failure = if let Some(failure) = error.downcast_ref::<Failure>() {
         failure.clone()
     } else if let Some(I32Exit(status)) = error.downcast_ref() {
-        scope.explain(Failure::processing("exit", said(format!("it called exit with status {status}"))))
+        scope.explain(Failure::of(Code::Exit, said(format!("it called exit with status {status}"))))
     } else if trap.is_some_and(|trap| overflowed_stack(trap, backtrace)) {
-        Failure::processing("stack-overflow", "it exhausted its call stack")
+        Failure::of(Code::StackOverflow, "it exhausted its call stack")
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
-        Failure::processing("handle-limit", format!("it holds more than {} handles", limits::HANDLES))
+        Failure::of(Code::HandleLimit, format!("it holds more than {} handles", limits::HANDLES))
     } else if error.is::<PoolConcurrencyLimitError>() || error.is::<rustix::io::Errno>() {
-        Failure::temporary("memory-exhausted", "there is no room for another instance")
+        Failure::of(Code::MemoryExhausted, "there is no room for another instance")
             .because(error.root_cause())
     } else if last_words.is_empty() {
-        scope.explain(Failure::processing("trap", format!("it trapped: {}", error.root_cause())))
+        scope.explain(Failure::of(Code::Trap, format!("it trapped: {}", error.root_cause())))
     } else {
-        scope.explain(Failure::processing("trap", last_words).because(error.root_cause()))
+        scope.explain(Failure::of(Code::Trap, last_words).because(error.root_cause()))
     };
     if let Some(backtrace) = backtrace {
         let frames = backtrace.frames().iter().map(|frame| {

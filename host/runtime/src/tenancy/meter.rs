@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_workflow::{Failure, Size};
+use sluicegate_workflow::{Code, Failure, Size};
 
 use crate::executor::{Executor, Lane};
 use crate::{Report, RunStatus};
@@ -100,8 +100,8 @@ impl Meter {
         let limit = self.storage.load(Relaxed);
         let fits = |stored: u64| stored.checked_add(bytes).filter(|total| *total <= limit);
         self.stored.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {
-            Failure::user(
-                "storage-quota",
+            Failure::of(
+                Code::StorageQuota,
                 format!("this would go past the tenant's {} of storage", Size(limit)),
             )
             .hint("delete files, runs or components, or ask the operator for more")

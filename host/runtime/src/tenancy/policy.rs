@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use sluicegate_workflow::{Failure, Grants, Size, Span};
+use sluicegate_workflow::{Code, Failure, Grants, Size, Span};
 
 /// What a [confined](crate::Runtime::confined) runtime permits. A limit that is absent is the process's own.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -50,7 +50,7 @@ impl Policy {
         if lacking.is_empty() {
             return Ok(());
         }
-        Err(Failure::user("not-granted", format!("{whom} may not grant `{lacking}`")).hint(advice))
+        Err(Failure::of(Code::NotGranted, format!("{whom} may not grant `{lacking}`")).hint(advice))
     }
 
     /// The timeout that holds in place of `own`.

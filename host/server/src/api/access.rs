@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::http::{HeaderMap, header};
-use sluicegate_runtime::{Digest, Failure};
+use sluicegate_runtime::{Code, Digest, Failure};
 
 use crate::Scope;
 use crate::host::{Bearer, Host};
@@ -62,13 +62,13 @@ impl Needs {
 }
 
 pub(super) fn forbidden(why: impl Into<String>) -> Failure {
-    Failure::user("forbidden", why)
+    Failure::of(Code::Forbidden, why)
 }
 
 pub(super) fn authenticate(host: &Host, headers: &HeaderMap) -> Result<Arc<Bearer>, Failure> {
     let given = headers.get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
     let Some((_, token)) = given.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
-        return Err(Failure::user("unauthenticated", "there is no token")
+        return Err(Failure::of(Code::Unauthenticated, "there is no token")
             .hint("send it as `Authorization: Bearer TOKEN`"));
     };
     recognise(host, Digest::of(token.trim().as_bytes()))
@@ -76,5 +76,5 @@ pub(super) fn authenticate(host: &Host, headers: &HeaderMap) -> Result<Arc<Beare
 
 pub(super) fn recognise(host: &Host, digest: Digest) -> Result<Arc<Bearer>, Failure> {
     let bearer = host.with_known(|known| known.bearers.get(&digest).cloned())?;
-    bearer.ok_or_else(|| Failure::user("unauthenticated", "the token is unknown, or has been revoked"))
+    bearer.ok_or_else(|| Failure::of(Code::Unauthenticated, "the token is unknown, or has been revoked"))
 }

@@ -11,7 +11,7 @@ use axum::http::request::Parts;
 use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
-use sluicegate_runtime::{Data, Failure, Size, Variables};
+use sluicegate_runtime::{Code, Data, Failure, Size, Variables};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::StreamReader;
 
@@ -35,7 +35,7 @@ pub(super) struct Ask<W> {
 pub(super) type ForTenant = Ask<Arc<crate::tenant::Tenant>>;
 
 pub(super) fn bad_request(what: impl Into<String>) -> Failure {
-    Failure::user("bad-request", what)
+    Failure::of(Code::BadRequest, what)
 }
 
 fn cut_off(error: axum::Error) -> io::Error {
@@ -83,7 +83,7 @@ impl<W> Ask<W> {
     /// The body, which is refused as soon as it is known to be larger than `limit`.
     pub(super) fn upload(&mut self, limit: Size) -> Result<Data<'static>, Failure> {
         let too_large =
-            move || Failure::user("upload-quota", format!("the request's body is larger than {limit}"));
+            move || Failure::of(Code::UploadQuota, format!("the request's body is larger than {limit}"));
         let declared = self
             .head
             .headers
@@ -125,7 +125,7 @@ impl<W> Ask<W> {
         let limits = self.bearer.iter().find_map(|bearer| Some(bearer.tenant.as_ref()?.limits()));
         let _turn = OptionFuture::from(limits.as_ref().map(|limits| limits.busy())).await;
         tokio::task::block_in_place(|| source.parse()).map_err(|mut failure| {
-            failure.code = "invalid-body".to_owned();
+            failure.code = Code::InvalidBody;
             failure
         })
     }

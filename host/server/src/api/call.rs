@@ -12,7 +12,9 @@ use bytes::Bytes;
 use futures_util::{FutureExt, SinkExt, Stream};
 use parking_lot::Mutex;
 use sluicegate_engine::StoredLine;
-use sluicegate_runtime::{Control, Data, Failure, LogLine, Pipeline, Report, RunStatus, Started, new_run_id};
+use sluicegate_runtime::{
+    Code, Control, Data, Failure, LogLine, Pipeline, Report, RunStatus, Started, new_run_id,
+};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_util::io::{CopyToBytes, SinkWriter};
 use tokio_util::sync::PollSender;
@@ -90,7 +92,7 @@ async fn call(mut ask: ForTenant) -> Reply {
 }
 
 fn failure(report: &Report) -> Option<Failure> {
-    let stopped = || Failure::temporary("stopped", "the server stopped the call");
+    let stopped = || Failure::of(Code::Stopped, "the server stopped the call");
     (report.status != RunStatus::Done).then(|| report.error.clone().unwrap_or_else(stopped))
 }
 

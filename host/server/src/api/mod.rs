@@ -19,7 +19,7 @@ mod tenants;
 use std::sync::{Arc, OnceLock};
 
 use axum::Router;
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use self::problem::Problem;
 use self::table::Table;
@@ -50,17 +50,17 @@ pub(crate) fn router(host: &Arc<Host>) -> Router {
     table.open("GET /openapi.json", "This document", serve).gives_raw("application/json");
     document.get_or_init(|| table.document.finish());
 
-    let refuse = |code: &'static str, message: &'static str| {
+    let refuse = |code: Code, message: &'static str| {
         let commons = host.commons.clone();
         async move || {
             Problem::from(
-                Failure::user(code, message)
+                Failure::of(code.clone(), message)
                     .hint("/openapi.json lists the routes, and none ends with a slash"),
             )
             .respond(&commons)
         }
     };
     console::add_to(table.router)
-        .fallback(refuse("not-found", "there is no such route"))
-        .method_not_allowed_fallback(refuse("method-not-allowed", "this route has no such method"))
+        .fallback(refuse(Code::NotFound, "there is no such route"))
+        .method_not_allowed_fallback(refuse(Code::MethodNotAllowed, "this route has no such method"))
 }

@@ -4,7 +4,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
-use sluicegate_runtime::{ErrorKind, Failure, Report};
+use sluicegate_runtime::{Code, ErrorKind, Failure, Report};
 
 use crate::host::Commons;
 
@@ -34,9 +34,9 @@ pub(super) struct Document {
 }
 
 fn status_of_run(failure: &Failure) -> StatusCode {
-    match (failure.code.as_str(), failure.kind) {
-        ("storage-quota" | "upload-quota", _) => StatusCode::PAYLOAD_TOO_LARGE,
-        ("memory-quota" | "descriptors-quota", _) => StatusCode::TOO_MANY_REQUESTS,
+    match (&failure.code, failure.kind) {
+        (Code::StorageQuota | Code::UploadQuota, _) => StatusCode::PAYLOAD_TOO_LARGE,
+        (Code::MemoryQuota | Code::DescriptorsQuota, _) => StatusCode::TOO_MANY_REQUESTS,
         (_, ErrorKind::User) => StatusCode::UNPROCESSABLE_ENTITY,
         (_, ErrorKind::Temporary) => StatusCode::SERVICE_UNAVAILABLE,
         (_, ErrorKind::Processing) => StatusCode::INTERNAL_SERVER_ERROR,
@@ -45,22 +45,30 @@ fn status_of_run(failure: &Failure) -> StatusCode {
 
 impl From<Failure> for Problem {
     fn from(failure: Failure) -> Self {
-        let status = match failure.code.as_str() {
+        let status = match failure.code {
             // A component's refusal of its configuration may have any code.
             _ if failure.activity.is_some() => status_of_run(&failure),
-            "bad-request" => StatusCode::BAD_REQUEST,
-            "unauthenticated" => StatusCode::UNAUTHORIZED,
-            "forbidden" => StatusCode::FORBIDDEN,
-            "not-found" | "unknown-run" | "unknown-agent" => StatusCode::NOT_FOUND,
-            "method-not-allowed" => StatusCode::METHOD_NOT_ALLOWED,
-            "already-done" | "already-exists" | "already-running" | "in-the-way" | "in-use"
-            | "not-blocked" | "not-restartable" | "not-running" | "still-running" | "would-break" => {
-                StatusCode::CONFLICT
-            }
-            "component-too-large" => StatusCode::PAYLOAD_TOO_LARGE,
-            "compile-quota" | "concurrency-quota" | "count-quota" | "queue-quota" | "request-quota" => {
-                StatusCode::TOO_MANY_REQUESTS
-            }
+            Code::BadRequest => StatusCode::BAD_REQUEST,
+            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+            Code::Forbidden => StatusCode::FORBIDDEN,
+            Code::NotFound | Code::UnknownRun | Code::UnknownAgent => StatusCode::NOT_FOUND,
+            Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Code::AlreadyDone
+            | Code::AlreadyExists
+            | Code::AlreadyRunning
+            | Code::InTheWay
+            | Code::InUse
+            | Code::NotBlocked
+            | Code::NotRestartable
+            | Code::NotRunning
+            | Code::StillRunning
+            | Code::WouldBreak => StatusCode::CONFLICT,
+            Code::ComponentTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::CompileQuota
+            | Code::ConcurrencyQuota
+            | Code::CountQuota
+            | Code::QueueQuota
+            | Code::RequestQuota => StatusCode::TOO_MANY_REQUESTS,
             _ => status_of_run(&failure),
         };
         Self { status, failure, report: None }
@@ -74,11 +82,20 @@ impl Problem {
 
     pub(super) fn respond(self, commons: &Commons) -> Response {
         let Self { status, mut failure, report } = self;
-        if failure.activity.is_none()
-            && (failure.code.starts_with("store-") || failure.code == "compiler-failed")
-        {
-            tracing::error!(code = failure.code, "{failure}");
-            failure = Failure::new(failure.kind, "server-failed", "the server failed, and its log says why");
+        let is_servers_own = matches!(
+            failure.code,
+            Code::StoreBusy
+                | Code::StoreDamaged
+                | Code::StoreFailed
+                | Code::StoreFull
+                | Code::StoreTooNew
+                | Code::StoreUnavailable
+                | Code::CompilerFailed
+        );
+        if is_servers_own && failure.activity.is_none() {
+            tracing::error!(code = failure.code.as_str(), "{failure}");
+            failure =
+                Failure::new(failure.kind, Code::ServerFailed, "the server failed, and its log says why");
         }
         let retry_after = failure.retry_after_ms.map(|milliseconds| milliseconds.div_ceil(1000));
         let (title, detail) = (status.canonical_reason().unwrap_or_default(), failure.to_string());

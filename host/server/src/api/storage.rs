@@ -6,7 +6,7 @@ use axum::response::IntoResponse;
 use futures_util::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_runtime::{Failure, Size};
+use sluicegate_runtime::{Code, Failure, Size};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
 
@@ -72,7 +72,7 @@ async fn put_secret(mut ask: ForTenant) -> Reply {
     let value =
         String::from_utf8(ask.bytes(Some(LARGEST_SECRET)).await?).ok().filter(|value| !value.is_empty());
     let value =
-        value.ok_or_else(|| Failure::user("invalid-body", "a secret is text in UTF-8, and is not empty"))?;
+        value.ok_or_else(|| Failure::of(Code::InvalidBody, "a secret is text in UTF-8, and is not empty"))?;
     Ok(stored_status(ask.who.put_secret(ask.name(), &value).await?).into_response())
 }
 

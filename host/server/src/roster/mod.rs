@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use sluicegate_engine::sql::{Json, Queries};
 use sluicegate_engine::{Old, Store, random_bytes};
-use sluicegate_runtime::{Failure, Usage};
+use sluicegate_runtime::{Code, Failure, Usage};
 
 pub use self::settings::{Allowed, Quotas, Settings};
 pub use self::tokens::{Issued, Scope, TokenInfo};
@@ -40,7 +40,7 @@ pub struct Roster {
 }
 
 pub(crate) fn disk_failure(error: impl std::error::Error) -> Failure {
-    Failure::processing("store-failed", "the server cannot use its disk").because(&error)
+    Failure::of(Code::StoreFailed, "the server cannot use its disk").because(&error)
 }
 
 impl Roster {
@@ -99,7 +99,7 @@ impl Roster {
             let sql = "INSERT OR IGNORE INTO tenants (id, name, settings) VALUES (?, ?, ?)";
             (db.run(sql, params![id, owned, Json(settings)])? > 0).then(|| save_token(db)).transpose()
         };
-        let taken = || Failure::user("already-exists", format!("there is a tenant `{name}` already"));
+        let taken = || Failure::of(Code::AlreadyExists, format!("there is a tenant `{name}` already"));
         self.change(add).await?.map(|()| issued).ok_or_else(taken)
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_runtime::{Failure, Grants, Policy, Size, Span};
+use sluicegate_runtime::{Code, Failure, Grants, Policy, Size, Span};
 use sluicegate_workflow::Destination;
 
 /// A tenant's grants and quotas. What is left out has its default.
@@ -104,13 +104,13 @@ impl Settings {
         let own = Grants { write: vec![".".to_owned()], ..Grants::default() };
         let outside = own.lacking(&Grants { net: Vec::new(), ..self.policy().grants });
         if let Some(folder) = outside.read.iter().chain(&outside.write).next() {
-            return Err(Failure::user(
-                "invalid-grant",
+            return Err(Failure::of(
+                Code::InvalidGrant,
                 format!("`{folder}` is not among the tenant's own files"),
             )
             .hint("give a relative path without `..`"));
         } else if self.quotas.run_time.0.is_zero() {
-            return Err(Failure::user("invalid-quota", "`run_time` is more than 0"));
+            return Err(Failure::of(Code::InvalidQuota, "`run_time` is more than 0"));
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_engine::random_bytes;
 use sluicegate_engine::sql::{Json, Queries, now, timestamp};
-use sluicegate_runtime::{Digest, Failure};
+use sluicegate_runtime::{Code, Digest, Failure};
 
 use super::Roster;
 use crate::names;
@@ -41,7 +41,7 @@ impl FromStr for Scope {
             (_, Some(workflow)) => {
                 names::check("workflow", workflow).map(|()| Self::Run(workflow.to_owned()))
             }
-            _ => Err(Failure::user("invalid-scope", "a scope is `all`, `read`, `upload` or `run:WORKFLOW`")),
+            _ => Err(Failure::of(Code::InvalidScope, "a scope is `all`, `read`, `upload` or `run:WORKFLOW`")),
         }
     }
 }
@@ -127,7 +127,7 @@ impl Roster {
     /// Makes a token for a tenant or, without one, for the operator.
     pub async fn add_token(&self, tenant: Option<&str>, scope: Scope) -> Result<Issued, Failure> {
         if tenant.is_none() && !matches!(scope, Scope::All | Scope::Read) {
-            return Err(Failure::user("invalid-scope", "an operator's token has the scope `all` or `read`"));
+            return Err(Failure::of(Code::InvalidScope, "an operator's token has the scope `all` or `read`"));
         }
         let (tenant, issued) = (tenant.map(|name| self.tenant(name)).transpose()?, Issued::new());
         self.change(issued.saver(tenant.map(|tenant| tenant.id), scope)).await.map(|()| issued)

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_engine::{AgentOptions, AgentStatus, Engine, Files};
-use sluicegate_runtime::{Failure, LogLine, Started, Wasm};
+use sluicegate_runtime::{Code, Failure, LogLine, Started, Wasm};
 use sluicegate_workflow::Agent;
 use tokio_util::sync::CancellationToken;
 
@@ -72,8 +72,8 @@ impl Tenant {
     ) -> Result<(Agent, Files, Bindings), Failure> {
         let agent = Agent::from_source(self.source(name, file.text.as_bytes())?, name)?;
         if agent.name() != name {
-            return Err(Failure::user(
-                "invalid-name",
+            return Err(Failure::of(
+                Code::InvalidName,
                 format!("the file names the agent `{}`, and the URL `{name}`", agent.name()),
             ));
         }
@@ -111,7 +111,7 @@ impl Tenant {
     /// Sets aside the entry that made it fail, and starts it again.
     pub(crate) async fn skip_entry(self: &Arc<Self>, name: &str) -> Result<(), Failure> {
         if self.agent(name, 0)?.status.is_none_or(|status| status.running) {
-            return Err(Failure::user("not-blocked", "no entry has stopped this agent"));
+            return Err(Failure::of(Code::NotBlocked, "no entry has stopped this agent"));
         }
         self.store().skip_entry(name).await?;
         self.switch_agent(name, false).await
@@ -171,7 +171,7 @@ impl Tenant {
             };
             tokio::select! {
                 outcome = run => if let Err(failure) = outcome {
-                    tracing::warn!(tenant = tenant.name, agent = own_name, code = failure.code, "an agent failed");
+                    tracing::warn!(tenant = tenant.name, agent = own_name, code = failure.code.as_str(), "an agent failed");
                     own_traces.lock().error = Some(failure);
                 },
                 () = overdue => {}
@@ -188,7 +188,7 @@ impl Tenant {
         let Traces { logs, error } =
             self.agents.lock().get(name).map(|daemon| daemon.traces.lock().clone()).unwrap_or_default();
         let status = match self.store().agent_status(name, entries) {
-            Err(failure) if failure.code == "unknown-agent" => None,
+            Err(failure) if failure.code == Code::UnknownAgent => None,
             status => Some(status?),
         };
         let state = if stopped {

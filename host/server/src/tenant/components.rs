@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sluicegate_engine::Files;
 use sluicegate_engine::sql::{Json, Queries, now, put_blob, timestamp};
-use sluicegate_runtime::{Component, Digest, Failure, Wasm};
+use sluicegate_runtime::{Code, Component, Digest, Failure, Wasm};
 use sluicegate_workflow::{Pointer, Source};
 
 use super::agents::StoredAgent;
@@ -62,7 +62,7 @@ impl ComponentInfo {
 }
 
 fn in_use(name: &str, user: &str) -> Failure {
-    Failure::user("in-use", format!("`{name}` is used by {user}")).hint("change or delete that first")
+    Failure::of(Code::InUse, format!("`{name}` is used by {user}")).hint("change or delete that first")
 }
 
 impl Tenant {
@@ -131,7 +131,7 @@ impl Tenant {
             return Ok((Wasm::new(&version.name, self.store().blob(version.digest)?)?, bound));
         }
         let wasm = self.runtime().fetch(reference, &self.files()).await.map_err(|mut failure| {
-            if failure.code == "unknown-activity" && !reference.contains('/') {
+            if failure.code == Code::UnknownActivity && !reference.contains('/') {
                 failure.message =
                     format!("`{reference}` is neither an uploaded component nor a standard activity");
             }
@@ -196,7 +196,7 @@ impl Tenant {
             let wasm = Wasm::new(name, std::fs::read(path).map_err(crate::roster::disk_failure)?)?;
             let (component, before) = (self.admit(&wasm).await?, self.versions(name)?);
             let breaks = |what: &str, user: &str, failure: Failure| {
-                Failure::user("would-break", format!("this would break the {what} `{user}`"))
+                Failure::of(Code::WouldBreak, format!("this would break the {what} `{user}`"))
                     .because(&failure)
                     .with_details(json!({ what: user, "error": failure }))
                     .hint(format!(

@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sluicegate_engine::Store;
 use sluicegate_engine::sql::{Json, Queries};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use super::Tenant;
 use crate::{Quotas, names};
@@ -26,7 +26,7 @@ pub(super) fn find<T: Definition>(store: &Store, name: &str) -> Result<Option<T>
 }
 
 pub(super) fn too_many(kind: &str, most: u32) -> Failure {
-    Failure::user("count-quota", format!("the tenant has as many {kind}s as it may: {most}"))
+    Failure::of(Code::CountQuota, format!("the tenant has as many {kind}s as it may: {most}"))
         .hint("delete one, or ask the operator for more")
 }
 

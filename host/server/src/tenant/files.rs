@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use sluicegate_runtime::{Failure, input_failure};
+use sluicegate_runtime::{Code, Failure, input_failure};
 use tempfile::TempPath;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWriteExt};
 use walkdir::WalkDir;
@@ -38,7 +38,7 @@ fn failed(path: &str, error: std::io::Error) -> Failure {
         | ErrorKind::NotADirectory
         | ErrorKind::IsADirectory
         | ErrorKind::DirectoryNotEmpty => {
-            Failure::user("in-the-way", format!("a file or a folder is in the way of `{path}`"))
+            Failure::of(Code::InTheWay, format!("a file or a folder is in the way of `{path}`"))
                 .because(&error)
         }
         _ => disk_failure(error),
@@ -66,8 +66,8 @@ impl Tenant {
         if path.len() <= 1024 && path.split('/').all(is_plain) {
             return Ok(self.files().join(path));
         }
-        Err(Failure::user(
-            "invalid-path",
+        Err(Failure::of(
+            Code::InvalidPath,
             "a path is names of up to 255 bytes between slashes, without `.` and `..`",
         ))
     }

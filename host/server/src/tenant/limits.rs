@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use governor::clock::Clock;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Settings;
@@ -50,20 +50,20 @@ impl Places {
         self.total - self.free.available_permits() as u32
     }
 
-    fn take(&self, count: u32, code: &str, what: &str) -> Result<OwnedSemaphorePermit, Failure> {
+    fn take(&self, count: u32, code: Code, what: &str) -> Result<OwnedSemaphorePermit, Failure> {
         let taken = self.free.clone().try_acquire_many_owned(count.min(self.total));
         taken
             .map_err(|_| over(code, format!("the tenant has as many {what} as it may: {}", self.total), 1000))
     }
 }
 
-fn over(code: &str, message: String, retry_after_ms: u64) -> Failure {
-    let mut failure = Failure::temporary(code, message);
+fn over(code: Code, message: String, retry_after_ms: u64) -> Failure {
+    let mut failure = Failure::of(code, message);
     failure.retry_after_ms = Some(retry_after_ms);
     failure
 }
 
-fn pass(limiter: &DefaultDirectRateLimiter, code: &str, most: NonZeroU32, what: &str) -> Result<(), Failure> {
+fn pass(limiter: &DefaultDirectRateLimiter, code: Code, most: NonZeroU32, what: &str) -> Result<(), Failure> {
     limiter.check().map_err(|until| {
         let wait = until.wait_time_from(limiter.clock().now());
         over(code, format!("the tenant may make {most} {what}"), wait.as_millis() as u64 + 1)
@@ -90,7 +90,12 @@ impl Limits {
     }
 
     pub(crate) fn request(&self) -> Result<(), Failure> {
-        pass(&self.requests, "request-quota", self.settings.quotas.requests_per_second, "requests a second")
+        pass(
+            &self.requests,
+            Code::RequestQuota,
+            self.settings.quotas.requests_per_second,
+            "requests a second",
+        )
     }
 
     /// How long to hold back a 429, if at all.
@@ -101,14 +106,14 @@ impl Limits {
     pub(super) fn compile(&self) -> Result<(), Failure> {
         pass(
             &self.compiles,
-            "compile-quota",
+            Code::CompileQuota,
             self.settings.quotas.compiles_per_hour,
             "new components an hour",
         )
     }
 
     pub(crate) fn open(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        self.open.take(1, "request-quota", "requests under way")
+        self.open.take(1, Code::RequestQuota, "requests under way")
     }
 
     pub(crate) async fn busy(&self) -> Option<OwnedSemaphorePermit> {
@@ -117,10 +122,10 @@ impl Limits {
 
     /// A call does not queue: its client is waiting, and can do that better elsewhere.
     pub(crate) fn call(&self) -> Result<OwnedSemaphorePermit, Failure> {
-        self.running.take(1, "concurrency-quota", "runs under way")
+        self.running.take(1, Code::ConcurrencyQuota, "runs under way")
     }
 
     pub(super) fn accept(&self, weight: u32) -> Result<OwnedSemaphorePermit, Failure> {
-        self.accepted.take(weight, "queue-quota", "runs under way or waiting")
+        self.accepted.take(weight, Code::QueueQuota, "runs under way or waiting")
     }
 }

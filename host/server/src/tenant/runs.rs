@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sluicegate_engine::sql::Queries;
 use sluicegate_engine::{Old, Recorded, RestartOptions, RunSummary, Submission};
-use sluicegate_runtime::{ErrorKind, Failure, Report, RunStatus, Span, Variables};
+use sluicegate_runtime::{Code, ErrorKind, Failure, Report, RunStatus, Span, Variables};
 use tokio::io::AsyncBufRead;
 use tokio::sync::OwnedSemaphorePermit;
 use tracing::Instrument;
@@ -26,8 +26,7 @@ type Ticket = [OwnedSemaphorePermit; 2];
 
 impl Tenant {
     fn ticket(&self, weight: u32) -> Result<Ticket, Failure> {
-        let busy =
-            |_| Failure::temporary("server-busy", "the server has as many runs waiting as it can hold");
+        let busy = |_| Failure::of(Code::ServerBusy, "the server has as many runs waiting as it can hold");
         Ok([self.limits().accept(weight)?, self.commons.accepted.clone().try_acquire_owned().map_err(busy)?])
     }
 
@@ -126,7 +125,7 @@ impl Tenant {
                 }
                 // Its tenant has been quicker.
                 Err(failure)
-                    if ["still-running", "already-done", "unknown-run"].contains(&&*failure.code) => {}
+                    if matches!(failure.code, Code::StillRunning | Code::AlreadyDone | Code::UnknownRun) => {}
                 Err(failure) if failure.kind == ErrorKind::User => self.store().give_up(&id, failure).await?,
                 Err(failure) => {
                     tracing::error!(tenant = self.name, run = id, "cannot resume a run: {failure}")
@@ -157,7 +156,7 @@ impl Tenant {
                 listed.remove();
             }
             let (status, code) = report
-                .map(|report| (report.status, report.error.map(|error| error.code.clone())))
+                .map(|report| (report.status, report.error.map(|error| error.code.to_string())))
                 .unwrap_or_default();
             tracing::info!(tenant = tenant.name, run = id, ?status, code, "left a run");
             drop(ticket);
@@ -230,7 +229,7 @@ impl Tenant {
     pub(crate) async fn delete_run(&self, id: &str) -> Result<(), Failure> {
         let id = self.settled(id).await?.id;
         if self.delete_runs(vec![id.clone()]).await? == 0 {
-            return Err(Failure::user("still-running", format!("the run {id} is still running"))
+            return Err(Failure::of(Code::StillRunning, format!("the run {id} is still running"))
                 .hint("stop it first"));
         }
         self.remeasure();

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_engine::sql::now;
-use sluicegate_runtime::{ErrorKind, Failure, Variables};
+use sluicegate_runtime::{Code, ErrorKind, Failure, Variables};
 
 use super::{Definition, Request, Tenant};
 
@@ -93,7 +93,7 @@ struct Times(Cron, TimeZone);
 impl Times {
     fn of(schedule: &Schedule) -> Result<Self, Failure> {
         let invalid = |what: String, error: &dyn std::error::Error| {
-            Failure::user("invalid-schedule", what).because(error)
+            Failure::of(Code::InvalidSchedule, what).because(error)
         };
         let cron = CronParser::builder().seconds(Seconds::Optional).build().parse(&schedule.cron);
         Ok(Self(
@@ -135,11 +135,11 @@ impl Tenant {
         schedule: Schedule,
     ) -> Result<(bool, ScheduleInfo), Failure> {
         let never = || {
-            Failure::user("invalid-schedule", format!("`{}` names no time that is to come", schedule.cron))
+            Failure::of(Code::InvalidSchedule, format!("`{}` names no time that is to come", schedule.cron))
         };
         let next = Times::of(&schedule)?.after(Timestamp::now()).ok_or_else(never)?;
         let deployed = self.workflow(&schedule.workflow).await.map_err(|mut failure| {
-            failure.code = "invalid-schedule".to_owned();
+            failure.code = Code::InvalidSchedule;
             failure
         })?;
         deployed.program.workflow().check_variables(&schedule.variables, false)?;
@@ -193,11 +193,11 @@ impl Tenant {
             (times.latest(due, present), info.last_run.as_ref().is_some_and(|run| self.is_unfinished(run)));
         let started =
             if schedule.missed == Missed::Skip && !info.waiting && present.duration_since(time) > PUNCTUAL {
-                Err(Failure::user("missed", format!("the server was down at {time}")))
+                Err(Failure::of(Code::Missed, format!("the server was down at {time}")))
             } else if overlaps && schedule.overlap != Overlap::Allow {
                 let kind =
                     if schedule.overlap == Overlap::Wait { ErrorKind::Temporary } else { ErrorKind::User };
-                Err(Failure::new(kind, "overlap", format!("the run before had not ended at {time}")))
+                Err(Failure::new(kind, Code::Overlap, format!("the run before had not ended at {time}")))
             } else {
                 // With the key, a crash between starting the run and noting that starts no second one.
                 let request = Request {

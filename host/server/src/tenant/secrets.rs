@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use sluicegate_engine::sql::{Json, Queries};
-use sluicegate_runtime::{Failure, Secrets, Workflow};
+use sluicegate_runtime::{Code, Failure, Secrets, Workflow};
 
 use super::definitions::find;
 use super::{Definition, Tenant};
@@ -34,7 +34,7 @@ pub(crate) fn check_key(commons: &Commons) -> Result<(), Failure> {
     let sql = "SELECT tenant, name, value FROM definitions WHERE kind = 'secret' LIMIT 1";
     match commons.store.read(|db| db.first::<(String, String, Json<Secret>)>(sql, []))? {
         Some((tenant, name, Json(secret))) if commons.seal.open(&tenant, &name, &secret.sealed).is_none() => {
-            Err(Failure::user("secret-key", "the secrets in this store are under another key").hint(
+            Err(Failure::of(Code::SecretKey, "the secrets in this store are under another key").hint(
                 "restore `secret.key` in the data folder, or set SLUICEGATE_SECRET_KEY to what it held",
             ))
         }

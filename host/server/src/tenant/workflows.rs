@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_engine::Files;
-use sluicegate_runtime::{Digest, Failure, Pipeline, Program, Runtime, Variables, Wasm, Workflow};
+use sluicegate_runtime::{Code, Digest, Failure, Pipeline, Program, Runtime, Variables, Wasm, Workflow};
 use sluicegate_workflow::Source;
 
 use super::schedules::ScheduleInfo;
@@ -75,7 +75,7 @@ impl Deployed {
         match &self.ready {
             Some(ready) if variables.is_empty() => Ok(ready.clone()),
             _ if self.outline.is_plan => {
-                Err(Failure::user("not-a-pipeline", "this workflow is a plan, which cannot be called")
+                Err(Failure::of(Code::NotAPipeline, "this workflow is a plan, which cannot be called")
                     .hint("start a recorded run of it, at `…/runs`"))
             }
             _ => {
@@ -151,7 +151,7 @@ impl Tenant {
             if let Some((user, _)) =
                 self.all::<ScheduleInfo>()?.iter().find(|(_, info)| info.schedule.workflow == name)
             {
-                return Err(Failure::user("in-use", format!("`{name}` is used by the schedule `{user}`"))
+                return Err(Failure::of(Code::InUse, format!("`{name}` is used by the schedule `{user}`"))
                     .hint("delete that first"));
             }
             self.undefine::<StoredWorkflow>(name).await?;
@@ -192,7 +192,7 @@ impl Tenant {
                 tracing::warn!(
                     tenant = self.name,
                     workflow = name,
-                    code = failure.code,
+                    code = failure.code.as_str(),
                     "a workflow no longer passes its checks"
                 );
             }

@@ -8,7 +8,7 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use sluicegate_engine::remote::Workplace;
 use sluicegate_plan::Outcome;
-use sluicegate_runtime::{Control, Data, Digest, Failure, Report};
+use sluicegate_runtime::{Code, Control, Data, Digest, Failure, Report};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 
@@ -58,7 +58,7 @@ impl Activities {
     ) -> Result<Answer, ActivityError> {
         let control = Control::new();
         match attended(&ctx, "", &control, Box::pin(call.run(&self, ctx.info(), &control))).await {
-            Err(failure) if failure.code == "stopped" && ctx.is_cancelled() => {
+            Err(failure) if failure.code == Code::Stopped && ctx.is_cancelled() => {
                 Err(ActivityError::cancelled())
             }
             answer => answer.map_err(as_application_failure),
@@ -136,7 +136,7 @@ impl Activities {
         }
         let workload = self.plans.workload(stint).await?;
         let missing =
-            || Failure::processing("store-damaged", format!("the frozen plan has no step `{}`", task.step));
+            || Failure::of(Code::StoreDamaged, format!("the frozen plan has no step `{}`", task.step));
         let pipeline = task
             .prepare(&workload.plan.program, workload.plan.steps.get(&task.step).ok_or_else(missing)?)
             .await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Serialize};
-use sluicegate_runtime::{Control, ErrorKind, Failure, Report, Size, Variables};
+use sluicegate_runtime::{Code, Control, ErrorKind, Failure, Report, Size, Variables};
 use temporalio_sdk::ApplicationFailure;
 use temporalio_sdk::activities::{ActivityError, ActivityInfo};
 
@@ -41,12 +41,12 @@ pub(crate) struct Answer {
 }
 
 fn invalid(error: impl std::fmt::Display) -> Failure {
-    Failure::user("invalid-arguments", format!("the argument of `sluicegate.call` is not valid: {error}"))
+    Failure::of(Code::InvalidArguments, format!("the argument of `sluicegate.call` is not valid: {error}"))
 }
 
 fn too_large() -> Failure {
-    Failure::user(
-        "output-too-large",
+    Failure::of(
+        Code::OutputTooLarge,
         format!("the result does not fit in a payload, which holds about {LARGEST_OUTPUT}"),
     )
     .hint("have the pipeline write it to a file or a database")
@@ -67,7 +67,7 @@ impl Call {
             (text, None) => text.unwrap_or_default().into(),
         };
         let unknown = || {
-            Failure::user("unknown-workflow", format!("no pipeline `{workflow}` is published"))
+            Failure::of(Code::UnknownWorkflow, format!("no pipeline `{workflow}` is published"))
                 .hint("publish it with `sluicegate deploy FILE --store URL`")
         };
         let plan = worker
@@ -110,7 +110,7 @@ impl Call {
 
 /// Its type is the code, and its one detail the whole error, with the kind.
 pub(super) fn as_application_failure(failure: Failure) -> ActivityError {
-    let builder = ApplicationFailure::builder(failure.to_string()).type_name(failure.code.clone());
+    let builder = ApplicationFailure::builder(failure.to_string()).type_name(failure.code.to_string());
     let builder = builder
         .non_retryable(failure.kind != ErrorKind::Temporary)
         .maybe_next_retry_delay(failure.retry_after_ms.map(Duration::from_millis));

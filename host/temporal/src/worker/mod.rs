@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_engine::Seal;
-use sluicegate_runtime::{Failure, Grants, Runtime};
+use sluicegate_runtime::{Code, Failure, Grants, Runtime};
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Worker, WorkerOptions};
 
@@ -79,7 +79,7 @@ impl Cluster {
             std::future::pending().await
         };
         tokio::select! {
-            worked = worker.run() => worked.map_err(|error| Failure::processing("worker-failed", "the worker cannot go on").because(&error)),
+            worked = worker.run() => worked.map_err(|error| Failure::processing(Code::WorkerFailed, "the worker cannot go on").because(&error)),
             never = watch => never,
             never = receipts.keep() => never,
         }

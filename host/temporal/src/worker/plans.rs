@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use sluicegate_engine::Files;
 use sluicegate_engine::remote::Frozen;
-use sluicegate_runtime::{Failure, Policy, Program, Runtime, Secrets, Wasm};
+use sluicegate_runtime::{Code, Failure, Policy, Program, Runtime, Secrets, Wasm};
 use sluicegate_workflow::Step;
 use tokio::sync::OnceCell;
 
@@ -63,7 +63,7 @@ pub(super) struct Plans {
 impl Plans {
     pub(super) fn new(runtime: Runtime, bucket: Bucket, settings: WorkerSettings) -> Result<Self, Failure> {
         let base = std::env::current_dir()
-            .map_err(|error| Failure::processing("set-up", "there is no current folder").because(&error))?;
+            .map_err(|error| Failure::of(Code::SetUp, "there is no current folder").because(&error))?;
         let policy =
             Policy { grants: settings.ceiling.clone(), base: Some(base), sqlite: true, ..Policy::default() };
         let own = runtime.confined(policy, runtime.secrets().clone());
@@ -98,7 +98,7 @@ impl Plans {
                 })
             {
                 return Err(Failure::processing(
-                    "secret-key",
+                    Code::SecretKey,
                     "the worker does not have the key to the tenant's secrets",
                 )
                 .hint("the operator must give it the server's key in SLUICEGATE_SECRET_KEY"));

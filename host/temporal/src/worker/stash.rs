@@ -1,7 +1,7 @@
 //! What `store-put` keeps, in the shared store.
 
 use async_trait::async_trait;
-use sluicegate_runtime::{Data, Failure, Size, Stash};
+use sluicegate_runtime::{Code, Data, Failure, Size, Stash};
 
 use crate::Bucket;
 use crate::messages::RunRef;
@@ -18,8 +18,8 @@ impl Stash for SharedStash {
     async fn put(&self, key: &str, data: Data<'_>) -> Result<(), Failure> {
         let kept = if self.quota.is_some() { self.bucket.size(&self.run.stashes()).await? } else { 0 };
         let admit = |size| match self.quota {
-            Some(quota) if kept + size > quota.0 => Err(Failure::user(
-                "storage-quota",
+            Some(quota) if kept + size > quota.0 => Err(Failure::of(
+                Code::StorageQuota,
                 format!("the tenant's runs would keep more than {quota} in the shared store"),
             )
             .hint("delete runs")),

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{activities, check_name};
 use crate::source::invalid;
 use crate::template::Misfit;
-use crate::{Failure, Pointer, Restart, Step, did_you_mean};
+use crate::{Code, Failure, Pointer, Restart, Step, did_you_mean};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
@@ -47,7 +47,7 @@ impl Checker {
             check_name("a step", &step.name).map_err(|failure| (step.at.child("name"), failure))?;
         }
         if !self.names.insert(step.name.clone()) {
-            let failure = Failure::user("duplicate-name", format!("two steps are named `{}`", step.name));
+            let failure = Failure::of(Code::DuplicateName, format!("two steps are named `{}`", step.name));
             return Err((step.at.child("name"), failure));
         }
         self.keys(step, role)?;
@@ -134,7 +134,7 @@ impl Checker {
         }
         match step.on_error.as_ref().and_then(|on_error| on_error.run.as_ref()) {
             Some(name) if !self.exceptions.contains(name) => {
-                let failure = Failure::user("unknown-step", format!("`exceptions` has no step `{name}`"))
+                let failure = Failure::of(Code::UnknownStep, format!("`exceptions` has no step `{name}`"))
                     .hint(did_you_mean(name, self.exceptions.iter().map(String::as_str)));
                 Err((step.at.child("on_error").child("run"), failure))
             }

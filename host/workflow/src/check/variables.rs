@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::check_name;
 use crate::source::invalid;
 use crate::template::{Lookup, Misfit, expand};
-use crate::{Activity, Body, Failure, Feed, Grants, Pointer, Step, did_you_mean};
+use crate::{Activity, Body, Code, Failure, Feed, Grants, Pointer, Step, did_you_mean};
 
 const BUILT_IN: [&str; 2] = ["run.id", "run.date"];
 const IN_EXCEPTIONS: [&str; 4] = ["error.kind", "error.code", "error.message", "error.step"];
@@ -61,8 +61,8 @@ fn look_up(name: &str, scope: &Scope<'_>) -> Result<Lookup, Failure> {
     if scope.contains(name) {
         return Ok(Lookup::Later);
     }
-    Err(Failure::user(
-        "unknown-variable",
+    Err(Failure::of(
+        Code::UnknownVariable,
         format!("no variable `{name}` is declared or set before this step"),
     )
     .hint(did_you_mean(name, scope.iter().copied())))
@@ -78,7 +78,7 @@ pub(super) fn check_activity(activity: &Activity, at: &Pointer, scope: &Scope<'_
             config.secrets.iter().find(|(_, name)| !activity.allow.secrets.contains(name))
         {
             let grant = Grants { secrets: vec![name.clone()], ..Grants::default() };
-            let failure = Failure::user("not-granted", format!("the secret `{name}` is not granted"));
+            let failure = Failure::of(Code::NotGranted, format!("the secret `{name}` is not granted"));
             return Err((within(place), failure.hint(format!("add `{grant}`"))));
         }
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
-use sluicegate_workflow::Failure;
+use sluicegate_workflow::{Code, Failure};
 
 use super::Load;
 use super::rows::{Chunk, Column, Gatherer, Table};
@@ -95,7 +95,7 @@ async fn fill(
     }
     let (name, columns) = target.describe(&config.table).await?;
     if columns.is_empty() {
-        return Err(Failure::user("unknown-table", format!("there is no table `{}`", config.table))
+        return Err(Failure::of(Code::UnknownTable, format!("there is no table `{}`", config.table))
             .hint("`before` can create it")
             .into());
     }
@@ -152,14 +152,14 @@ impl Rejects {
 
     async fn add(&mut self, chunk: &Chunk, row: usize, why: &str) -> Result<(), Stop> {
         let (source, line) = (chunk.rows[row].source.as_deref(), chunk.rows[row].line);
-        let refuse = |code: &str, more: &str| {
+        let refuse = |code: Code, more: &str| {
             let place = source.map(|source| format!(" of {source}")).unwrap_or_default();
-            Err(Failure::user(code, format!("record {line}{place}: {why}{more}"))
+            Err(Failure::of(code, format!("record {line}{place}: {why}{more}"))
                 .with_details(json!({ "source": source, "line": line }))
                 .into())
         };
         if self.output.is_some() && self.room() == 0 {
-            return refuse("too-many-rejects", &format!("; that is more than {} bad records", self.limit));
+            return refuse(Code::TooManyRejects, &format!("; that is more than {} bad records", self.limit));
         }
         let text = chunk.record(row).replace(['\r', '\n'], " ");
         let record =
@@ -170,7 +170,7 @@ impl Rejects {
             json!(source)
         );
         if !self.send(&reject).await? {
-            return refuse("bad-record", "");
+            return refuse(Code::BadRecord, "");
         }
         self.count += 1;
         self.kept.iter_mut().for_each(|kept| kept.extend([&reject, "\n"]));

@@ -11,7 +11,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
-use sluicegate_workflow::{Destination, Failure, Grants, Origin};
+use sluicegate_workflow::{Code, Destination, Failure, Grants, Origin};
 use url::Url;
 
 use self::postgres::Postgres;
@@ -155,7 +155,7 @@ fn quoted(name: &str) -> String {
 fn check_names<'a>(mut names: impl Iterator<Item = &'a str>) -> Result<(), Failure> {
     let mut seen = HashSet::new();
     names.find(|name| !seen.insert(*name)).map_or(Ok(()), |twice| {
-        Err(Failure::user("duplicate-column", format!("the query has two columns named `{twice}`"))
+        Err(Failure::of(Code::DuplicateColumn, format!("the query has two columns named `{twice}`"))
             .hint("name each with `AS`"))
     })
 }

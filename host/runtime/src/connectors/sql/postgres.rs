@@ -8,7 +8,7 @@ use futures_util::{SinkExt, StreamExt};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use sluicegate_workflow::template::as_text;
-use sluicegate_workflow::{Failure, Origin};
+use sluicegate_workflow::{Code, Failure, Origin};
 use tokio::net::TcpStream;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::tls::MakeTlsConnect;
@@ -334,12 +334,11 @@ impl ToSql for Param<'_> {
 fn blame(error: Error) -> Failure {
     let Some(said) = error.as_db_error() else {
         return if let Some(tls) = cause::<rustls::Error>(&error) {
-            Failure::processing("tls-failed", format!("TLS with the database failed: {tls}"))
+            Failure::of(Code::TlsFailed, format!("TLS with the database failed: {tls}"))
         } else if error.is_closed() || cause::<std::io::Error>(&error).is_some() {
-            Failure::temporary("connection-failed", "the connection to the database failed").because(&error)
+            Failure::of(Code::ConnectionFailed, "the connection to the database failed").because(&error)
         } else {
-            Failure::processing("database-failed", "the database cannot be used as it is set up")
-                .because(&error)
+            Failure::of(Code::DatabaseFailed, "the database cannot be used as it is set up").because(&error)
         };
     };
     let (code, message) = (
@@ -347,11 +346,11 @@ fn blame(error: Error) -> Failure {
         [said.message()].into_iter().chain(said.detail()).collect::<Vec<_>>().join(": "),
     );
     let failure = match &code[..2] {
-        "08" | "40" | "53" | "57" => Failure::temporary("database-busy", message),
-        _ if code == "55P03" => Failure::temporary("database-busy", message),
-        "28" | "3D" => Failure::user("login-refused", message),
-        "58" | "F0" | "XX" => Failure::processing("database-failed", message),
-        _ => Failure::user("sql-error", message),
+        "08" | "40" | "53" | "57" => Failure::of(Code::DatabaseBusy, message),
+        _ if code == "55P03" => Failure::of(Code::DatabaseBusy, message),
+        "28" | "3D" => Failure::of(Code::LoginRefused, message),
+        "58" | "F0" | "XX" => Failure::of(Code::DatabaseFailed, message),
+        _ => Failure::of(Code::SqlError, message),
     };
     failure.with_details(serde_json::json!({ "sqlstate": code }))
 }

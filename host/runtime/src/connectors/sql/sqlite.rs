@@ -10,7 +10,7 @@ use rusqlite::limits::Limit;
 use rusqlite::types::{Value as Sql, ValueRef};
 use rusqlite::{Connection, Error, ErrorCode, OpenFlags, OptionalExtension, Statement};
 use serde_json::Value;
-use sluicegate_workflow::{Failure, Grants};
+use sluicegate_workflow::{Code, Failure, Grants};
 use tokio::sync::mpsc;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
@@ -46,14 +46,14 @@ pub(super) fn needs(path: &Path, writes: bool) -> Grants {
 fn granted(path: &Path, writes: bool, job: &Job) -> Result<std::path::PathBuf, Failure> {
     let (allowance, needs, name) = (&job.scope.allowance, needs(path, writes), path.display());
     let refused = || {
-        Failure::user("not-granted", format!("`{name}` is in no granted folder"))
+        Failure::of(Code::NotGranted, format!("`{name}` is in no granted folder"))
             .hint(format!("to permit it, add `{needs}`"))
     };
     let missing = |error: std::io::Error| {
-        Failure::user("file-not-found", format!("cannot open `{name}`")).because(&error)
+        Failure::of(Code::FileNotFound, format!("cannot open `{name}`")).because(&error)
     };
     if job.scope.setting.terms.policy.as_ref().is_some_and(|policy| !policy.sqlite) {
-        return Err(Failure::user("not-granted", "this tenant may not open SQLite files")
+        return Err(Failure::of(Code::NotGranted, "this tenant may not open SQLite files")
             .hint("SQLite runs outside the sandbox, so the operator has to grant it"));
     } else if !allowance.grants.lacking(&needs).is_empty() {
         return Err(refused());
@@ -126,7 +126,7 @@ impl Sqlite {
         self.is_trusted.store(is_trusted, Relaxed);
         let connection = self.connection.clone();
         let done = tokio::task::spawn_blocking(move || work(&connection.lock())).await;
-        done.map_err(|error| Failure::processing("internal-error", "SQLite's thread failed").because(&error))?
+        done.map_err(|error| Failure::of(Code::InternalError, "SQLite's thread failed").because(&error))?
     }
 
     pub(super) async fn query(
@@ -164,7 +164,7 @@ fn select(
             json.push(if index == 0 { b'{' } else { b',' });
             json.extend_from_slice(key.as_bytes());
             let not_text = |_| {
-                Failure::user("invalid-utf8", format!("{key} holds text that is not UTF-8; cast it to BLOB"))
+                Failure::of(Code::InvalidUtf8, format!("{key} holds text that is not UTF-8; cast it to BLOB"))
             };
             // Nothing fails in writing to memory.
             let _ = match row.get_ref(index).map_err(blame)? {
@@ -360,16 +360,16 @@ fn blame(error: Error) -> Failure {
     };
     let message = error.to_string();
     match error.sqlite_error_code() {
-        Some(DatabaseBusy | DatabaseLocked) => Failure::temporary("database-busy", message),
+        Some(DatabaseBusy | DatabaseLocked) => Failure::of(Code::DatabaseBusy, message),
         Some(DatabaseCorrupt | DiskFull | OutOfMemory | SystemIoFailure | CannotOpen) => {
-            Failure::processing("database-failed", message)
+            Failure::of(Code::DatabaseFailed, message)
         }
         Some(AuthorizationForStatementDenied) => {
-            Failure::user("sql-error", "SQL may not attach a file, set a pragma or end the transaction")
+            Failure::of(Code::SqlError, "SQL may not attach a file, set a pragma or end the transaction")
         }
         _ if error == Error::MultipleStatement => {
-            Failure::user("sql-error", "this is more than one statement").hint("`before` takes a list")
+            Failure::of(Code::SqlError, "this is more than one statement").hint("`before` takes a list")
         }
-        _ => Failure::user("sql-error", message),
+        _ => Failure::of(Code::SqlError, message),
     }
 }
