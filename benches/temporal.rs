@@ -71,7 +71,7 @@ pub fn against_native() {
         })
     });
     let native = async || {
-        let options = WorkflowStartOptions::new("native", sluicegate_runtime::new_run_id()).build();
+        let options = WorkflowStartOptions::new("native", sluicegate_runtime::advanced::new_run_id()).build();
         client
             .start_workflow(Serial::run, STEPS, options)
             .await

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
+use sluicegate_runtime::advanced::GRACE;
 use sluicegate_runtime::{
-    Activity, Arity, Component, Content, Control, Failure, GRACE, Pipeline, Run, Runtime, Secrets, Span,
-    Variables, Workflow,
+    Activity, Arity, Component, Content, Control, Failure, Pipeline, Run, Runtime, Secrets, Span, Variables,
+    Workflow,
 };
 use sluicegate_workflow::{Connections, Feed, RUN_INPUT, Source, Step};
 use tokio::io::{AsyncReadExt, BufReader};

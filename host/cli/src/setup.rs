@@ -1,8 +1,10 @@
 //! The runtime and the store, as the command line sets them up.
 
+use std::path::Path;
+
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use sluicegate_engine::{Engine, Store};
-use sluicegate_runtime::{Builder, Code, Compiling, Failure, Runtime, Workflow};
+use sluicegate_runtime::{ActivityCode, Builder, Code, Compiling, Failure, Runtime, Wasm, Workflow};
 use tempfile::TempDir;
 
 use crate::places::Place;
@@ -40,6 +42,17 @@ pub fn engine(
     Ok((Engine::new(builder.build()?, store), folder))
 }
 
+/// The component that `reference` names, for a command that sends its file somewhere.
+pub async fn fetch_wasm(runtime: &Runtime, reference: &str, folder: &Path) -> Result<Wasm, Failure> {
+    match runtime.fetch(reference, folder).await? {
+        ActivityCode::Component(wasm) => Ok(wasm),
+        ActivityCode::Native(_) => Err(Failure::of(
+            Code::NotAnActivity,
+            format!("`{reference}` runs in the host, and has no .wasm file"),
+        )),
+    }
+}
+
 /// How many activities a workflow has.
 pub fn size(workflow: &Workflow) -> usize {
     workflow.enabled_steps().filter_map(|step| step.pipeline.as_ref()).map(Vec::len).sum()
@@ -59,6 +72,8 @@ pub fn builder(screen: &Screen, activities: usize) -> Builder {
     );
     let (logs, compiles) = (screen.clone(), screen.clone());
     Runtime::builder()
+        .with(sluicegate_connectors::add)
+        .registry(sluicegate_oci::OciRegistry)
         .instances(instances as u32)
         .secrets(|name: &str| std::env::var(name).ok())
         .on_log(move |line| logs.log(&line))

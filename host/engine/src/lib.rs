@@ -19,7 +19,7 @@ mod seal;
 mod store;
 
 pub use agents::{AgentOptions, AgentStatus, FailedEntry};
-pub use runs::{Files, Recorded, RestartOptions, RunHandle, Submission};
+pub use runs::{Recorded, RestartOptions, RunHandle, Submission};
 use sluicegate_runtime::Runtime;
 pub use store::{Attempt, History, RunFilter, RunSummary, Store, StoredLine, Try};
 // What is hidden is for the server and the Temporal driver, and changes with them.

@@ -7,7 +7,8 @@ use bytes::Bytes;
 use rusqlite::params;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::State;
-use sluicegate_runtime::{Data, Digest, Failure, Report, Runtime};
+use sluicegate_runtime::advanced::Data;
+use sluicegate_runtime::{Digest, Failure, Report, Runtime};
 
 pub use crate::runs::{Ended, Frozen, StepRow, Task, Update, Workplace};
 pub use crate::store::only_run;

@@ -20,16 +20,20 @@
 //! ```
 //!
 //! Every error is a [`Failure`], whose [`kind`](Facts::kind) says whose fault it was.
+//!
+//! Most programs need only what is at the top of this crate. [`native`] is for activities that are
+//! written in Rust and run in the host, and [`registry`] is for fetching `oci://` references.
 
 mod budget;
-mod connectors;
 mod executor;
 mod limits;
 mod load;
 mod log;
-mod net;
+pub mod native;
+pub mod net;
 mod pipes;
 mod prepare;
+pub mod registry;
 mod report;
 mod run;
 mod runtime;
@@ -38,25 +42,35 @@ mod secrets;
 mod service;
 mod tenancy;
 
-pub use connectors::{Data, Stash};
-pub use executor::Started;
-pub use limits::GRACE;
-pub use load::{Arity, Component, Content, Description, Digest, Needs, Port, Wasm};
+pub use load::{ActivityCode, Arity, Component, Content, Description, Digest, Needs, Port, Wasm};
 pub use log::{Level, LogLine, Logger, printable};
 pub use net::{Network, Resolver};
-pub use prepare::{Pipeline, Program, VariableLookup, today};
+pub use prepare::Pipeline;
 pub use report::{
-    ActivityReport, ActivityStatus, Blocks, PipeReport, Progress, Report, RunStatus, StepReport, new_run_id,
+    ActivityReport, ActivityStatus, Blocks, PipeReport, Progress, Report, RunStatus, StepReport,
 };
-pub use run::{Control, Run, input_failure};
+pub use run::{Control, Run};
 pub use runtime::{Builder, Compiling, Runtime};
-pub use secrets::{Secrets, Vault};
-pub use service::Service;
+pub use secrets::Secrets;
 pub use sluicegate_plan::StepStatus;
 pub use sluicegate_workflow::{
     Activity, Code, ErrorKind, Facts, Failure, Grants, Size, Span, Variables, Workflow,
 };
 pub use tenancy::{Meter, Policy, Usage};
+
+/// The parts that plans and agents are built from. A program that runs pipelines, or that uses
+/// `sluicegate-engine`, needs none of them. They may change in any release.
+pub mod advanced {
+    pub use crate::executor::Started;
+    pub use crate::limits::GRACE;
+    pub use crate::load::ActivityCodes;
+    pub use crate::native::stash::{Data, Stash};
+    pub use crate::prepare::{Program, VariableLookup, today};
+    pub use crate::report::new_run_id;
+    pub use crate::run::input_failure;
+    pub use crate::secrets::Vault;
+    pub use crate::service::Service;
+}
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]

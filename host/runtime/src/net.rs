@@ -32,7 +32,7 @@ pub(crate) fn system_resolver() -> Resolver {
 /// The way out of the process, for guests and for whatever the host fetches on a workflow's behalf.
 pub struct Network {
     resolver: Resolver,
-    pub(crate) extra_roots: Vec<CertificateDer<'static>>,
+    extra_roots: Vec<CertificateDer<'static>>,
     tls: OnceLock<rustls::ClientConfig>,
     /// A connection is reused only where the grant that let it be made would let it be made again.
     clients: Mutex<HashMap<(Route, bool), reqwest::Client>>,
@@ -96,6 +96,11 @@ impl Network {
         Self { resolver, extra_roots, tls: OnceLock::new(), clients: Mutex::default() }
     }
 
+    /// The certificate authorities that the runtime was told to trust besides the system's.
+    pub fn extra_roots(&self) -> &[CertificateDer<'static>] {
+        &self.extra_roots
+    }
+
     /// A client for the origin of `url`, if `grants` permit it. Send it requests to that origin
     /// alone. It follows no redirect and uses no proxy.
     pub fn client(&self, url: &Url, grants: &Grants, decompress: bool) -> Result<reqwest::Client, Failure> {
@@ -148,7 +153,8 @@ impl Network {
         })
     }
 
-    pub(crate) fn tls(&self) -> &rustls::ClientConfig {
+    /// The TLS settings that trust the system's roots, and any that the runtime was given.
+    pub fn tls(&self) -> &rustls::ClientConfig {
         self.tls.get_or_init(|| {
             let mut roots = rustls::RootCertStore::empty();
             let system = rustls_native_certs::load_native_certs().certs;
@@ -159,7 +165,7 @@ impl Network {
 }
 
 /// The first error of type `E` among `error` and its causes.
-pub(crate) fn cause<'a, E: std::error::Error + 'static>(
+pub fn cause<'a, E: std::error::Error + 'static>(
     error: &'a (dyn std::error::Error + 'static),
 ) -> Option<&'a E> {
     // `io::Error::source` skips the error that it wraps.
@@ -171,11 +177,12 @@ pub(crate) fn cause<'a, E: std::error::Error + 'static>(
 }
 
 /// The host of a URL, as a certificate names it.
-pub(crate) fn host_of(url: &Url) -> &str {
+pub fn host_of(url: &Url) -> &str {
     url.host_str().unwrap_or_default().trim_matches(['[', ']'])
 }
 
-pub(crate) fn tls_config(roots: rustls::RootCertStore) -> rustls::ClientConfig {
+/// TLS settings that trust `roots` alone.
+pub fn tls_config(roots: rustls::RootCertStore) -> rustls::ClientConfig {
     rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
         .with_safe_default_protocol_versions()
         .expect("the provider supports the default versions")

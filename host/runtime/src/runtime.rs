@@ -6,15 +6,18 @@ use std::time::Duration;
 
 use parking_lot::RwLock;
 use rustls::pki_types::CertificateDer;
-use sluicegate_workflow::{Activity, Code, Failure, Size, Variables, Workflow, did_you_mean};
+use sluicegate_workflow::{Activity, Code, Failure, Size, Variables, Workflow};
 
+use crate::advanced::Started;
 use crate::budget::{self, Budget};
 use crate::executor::Executor;
-use crate::load::{Cache, Compiler, Loader, registry};
+use crate::load::{Cache, Compiler, Loader};
+use crate::native::{Native, NativeActivity};
+use crate::registry::Registry;
 use crate::sandbox::Sandbox;
 use crate::tenancy::{Meter, Terms};
 use crate::{
-    Component, Digest, LogLine, Logger, Network, Pipeline, Resolver, Secrets, Started, Wasm, limits, log, net,
+    ActivityCode, Component, LogLine, Logger, Network, Pipeline, Resolver, Secrets, limits, log, net,
 };
 
 /// Loads and runs pipelines. Make one for the process; cloning it is cheap.
@@ -32,6 +35,8 @@ pub(crate) struct Shared {
     pub(crate) secrets: Arc<dyn Secrets>,
     pub(crate) logger: Logger,
     pub(crate) loader: Arc<Loader>,
+    pub(crate) natives: Arc<[Native]>,
+    pub(crate) registry: Option<Arc<dyn Registry>>,
 }
 
 impl Runtime {
@@ -64,6 +69,8 @@ impl Runtime {
             logger: Arc::new(log::to_tracing),
             resolver: net::system_resolver(),
             roots: Vec::new(),
+            natives: Native::built_in(),
+            registry: None,
         }
     }
 
@@ -84,42 +91,6 @@ impl Runtime {
         self.program(workflow, &files).await?.pipeline(variables).await
     }
 
-    /// Reads what a `use` names: a standard activity, a file relative to `folder`, or an artifact in
-    /// an OCI registry. Any of them may be pinned with `@sha256:…`, which is verified. A
-    /// [confined](Self::confined) runtime reads no file, and reaches only granted registries.
-    pub async fn fetch(&self, reference: &str, folder: &Path) -> Result<Wasm, Failure> {
-        let policy = self.policy();
-        if reference.starts_with(registry::SCHEME) {
-            return match &policy {
-                None => Box::pin(registry::pull(reference, self.0.loader.cache.as_ref())).await,
-                Some(policy) => {
-                    Box::pin(registry::pull_granted(reference, self.network(), &policy.grants)).await
-                }
-            };
-        }
-        let (name, pin) = Digest::split_pin(reference)?;
-        let wasm = match (Self::is_bare(name), policy) {
-            (true, _) => Self::fetch_standard(name),
-            (false, None) => Wasm::read(folder, name),
-            (false, Some(_)) => Err(Failure::of(
-                Code::UnknownActivity,
-                format!("`{name}` is a path, and a server reads none"),
-            )
-            .hint("upload the component and use its name, or let `sluicegate deploy` do so")),
-        }?;
-        pin.iter().try_for_each(|pin| pin.verify(name, wasm.digest())).map(|()| wasm)
-    }
-
-    /// Whether a `use` is a name, and not a path or a place in a registry.
-    pub fn is_bare(reference: &str) -> bool {
-        !reference.contains('/') && !reference.split('@').next().is_some_and(|name| name.ends_with(".wasm"))
-    }
-
-    /// Uploads a component to `oci://…`, once it has been checked, and returns the reference that pins it.
-    pub async fn push(&self, wasm: &Wasm, reference: &str) -> Result<String, Failure> {
-        registry::push(reference, wasm, &self.component(wasm).await?).await
-    }
-
     /// Runs `work`, such as a run, on the threads that guests run on.
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
         self.0.executor.spawn(work)
@@ -130,17 +101,13 @@ impl Runtime {
         self.0.executor.start(work)
     }
 
-    fn fetch_standard(reference: &str) -> Result<Wasm, Failure> {
-        Wasm::standard().find(|standard| standard.label() == reference).ok_or_else(|| {
-            let standard: Vec<Wasm> = Wasm::standard().collect();
-            Failure::of(Code::UnknownActivity, format!("there is no standard activity `{reference}`"))
-                .hint(did_you_mean(reference, standard.iter().map(Wasm::label)))
-        })
-    }
-
     /// Compiles a component, unless that has been done before, and checks it against the contract.
-    pub async fn component(&self, wasm: &Wasm) -> Result<Component, Failure> {
-        self.0.loader.load(self, wasm).await
+    /// A native activity is only asked for its description.
+    pub async fn component(&self, code: impl Into<ActivityCode>) -> Result<Component, Failure> {
+        match code.into() {
+            ActivityCode::Component(wasm) => self.0.loader.load(self, &wasm).await,
+            ActivityCode::Native(native) => Ok(Component::native(native)),
+        }
     }
 
     /// The way out of the process, which enforces `allow.net`.
@@ -181,6 +148,8 @@ pub struct Builder {
     logger: Logger,
     resolver: Resolver,
     roots: Vec<CertificateDer<'static>>,
+    natives: Vec<Native>,
+    registry: Option<Arc<dyn Registry>>,
 }
 
 impl Builder {
@@ -247,6 +216,23 @@ impl Builder {
         self
     }
 
+    /// Adds a [native activity](crate::native). It takes the place of any other of the same name.
+    pub fn native(mut self, activity: impl NativeActivity) -> Self {
+        self.natives.retain(|other| other.name() != activity.name());
+        self.natives.push(Native::new(activity));
+        self
+    }
+
+    /// Applies settings that another crate offers as a function, such as `sluicegate_connectors::add`.
+    pub fn with(self, settings: impl FnOnce(Self) -> Self) -> Self {
+        settings(self)
+    }
+
+    /// What fetches `oci://` references. Without one they are refused.
+    pub fn registry(self, registry: impl Registry) -> Self {
+        Self { registry: Some(Arc::new(registry)), ..self }
+    }
+
     /// Sets the runtime up.
     pub fn build(self) -> Result<Runtime, Failure> {
         let failed = |error: &dyn std::error::Error| {
@@ -267,6 +253,8 @@ impl Builder {
             secrets: self.secrets,
             logger: self.logger,
             loader,
+            natives: self.natives.into(),
+            registry: self.registry,
         })))
     }
 }

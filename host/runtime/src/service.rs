@@ -7,12 +7,13 @@ use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer, Source};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
 
+use crate::advanced::Vault;
 use crate::budget::Admission;
 use crate::load::Body;
 use crate::prepare::{Config, advice, unmet_need};
 use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
 use crate::sandbox::{Allowance, Guest, Scope, Setting};
-use crate::{Component, Runtime, Secrets, Vault, Wasm, limits};
+use crate::{ActivityCode, Component, Runtime, Secrets, limits};
 
 /// A component of the `agent` world, loaded and configured.
 pub struct Service {
@@ -40,15 +41,15 @@ impl Runtime {
         &self,
         source: &Source,
         activity: &Activity,
-        known: Option<Wasm>,
+        known: Option<ActivityCode>,
     ) -> Result<Service, Failure> {
         let at = |key: &str| Pointer::default().child(key);
         let load = async {
-            let wasm = match known {
-                Some(wasm) => wasm,
+            let code = match known {
+                Some(code) => code,
                 None => self.fetch(&activity.component, &source.folder).await?,
             };
-            self.component(&wasm).await?.of_kind(true)
+            self.component(code).await?.of_kind(true)
         };
         let component = load.await.map_err(|failure| source.locate(&at("use"), failure))?;
         let config = Config::new(activity, &component, &|_| Ok(sluicegate_workflow::template::Lookup::Later))
@@ -85,7 +86,7 @@ impl Service {
     /// Makes a fresh instance and calls `start-service`.
     pub async fn start(&mut self, secrets: &dyn Secrets) -> Result<(), Failure> {
         let Body::Sandboxed(code) = self.component.body() else {
-            return Err(Failure::of(Code::NotAnAgent, "a connector is not an agent"));
+            return Err(Failure::of(Code::NotAnAgent, "a native activity is not an agent"));
         };
         let (shared, code) = (&self.runtime.0, code.clone());
         let vault = Vault::open(secrets, &self.allowance.grants.secrets);
@@ -93,7 +94,7 @@ impl Service {
         let scope = Scope::new(
             self.allowance.clone(),
             Arc::new(Setting::new(
-                crate::new_run_id(),
+                crate::advanced::new_run_id(),
                 1,
                 vault,
                 shared.logger.clone(),

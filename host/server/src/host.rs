@@ -131,7 +131,7 @@ impl Server {
             tracing::warn!("the time to drain is over; the runs that are left resume at the next start");
         }
         host.tenants()?.iter().for_each(|tenant| tenant.abandoned.cancel());
-        let _ = tokio::time::timeout(2 * sluicegate_runtime::GRACE, commons.tasks.wait()).await;
+        let _ = tokio::time::timeout(2 * sluicegate_runtime::advanced::GRACE, commons.tasks.wait()).await;
         upkeep::save_usage(host).await
     }
 }

@@ -12,7 +12,8 @@ use object_store::prefix::PrefixStore;
 use object_store::{Error, GetResult, GetResultPayload, ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sluicegate_runtime::{Code, Data, Digest, Failure, input_failure};
+use sluicegate_runtime::advanced::{Data, input_failure};
+use sluicegate_runtime::{Code, Digest, Failure};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio_util::io::StreamReader;
 

@@ -3,8 +3,9 @@
 use futures_util::{StreamExt, TryStreamExt, stream};
 use sluicegate_engine::remote::{Bookmark, Frozen, Mirror, Update};
 use sluicegate_engine::sql::timestamp;
-use sluicegate_engine::{Files, RunSummary, Store, Try};
-use sluicegate_runtime::{Code, Data, Failure, Program, RunStatus};
+use sluicegate_engine::{RunSummary, Store, Try};
+use sluicegate_runtime::advanced::{ActivityCodes, Data, Program};
+use sluicegate_runtime::{Code, Failure, RunStatus};
 
 use crate::cluster::unavailable;
 use crate::messages::{RunRef, Stint, StintRef, home};
@@ -34,14 +35,14 @@ pub(crate) fn published(name: &str) -> String {
 
 impl Bucket {
     /// Stores a pipeline with its components, for workflows in any language to call by `name`.
-    pub async fn publish(&self, name: &str, program: &Program, files: &Files) -> Result<(), Failure> {
+    pub async fn publish(&self, name: &str, program: &Program, files: &ActivityCodes) -> Result<(), Failure> {
         if program.workflow().is_plan() {
             return Err(Failure::of(Code::NotAPipeline, "only a pipeline can be called as an activity")
                 .hint("run a plan with `run --temporal`"));
         }
         let (frozen, blobs) = (Frozen::new(program, Default::default(), true), own("").blobs());
         for wasm in files.values() {
-            self.keep_blob(&blobs, wasm.digest(), || Ok(wasm.bytes().clone())).await?;
+            self.keep_blob(&blobs, wasm.digest(), || Ok(wasm.stored_bytes())).await?;
         }
         self.keep_blob(&blobs, frozen.text, || Ok(program.workflow().source().text.clone().into())).await?;
         self.write(&published(name), &frozen).await

@@ -63,7 +63,7 @@ impl Project {
     pub fn on_temporal(self, port: u16) -> Self {
         self.with_env("SLUICEGATE_TEMPORAL", format!("127.0.0.1:{port}"))
             .with_env("SLUICEGATE_STORE", "shared")
-            .with_env("TEMPORAL_TASK_QUEUE", sluicegate_runtime::new_run_id())
+            .with_env("TEMPORAL_TASK_QUEUE", sluicegate_runtime::advanced::new_run_id())
     }
 
     pub fn worker(&self, flags: &str) -> Running {

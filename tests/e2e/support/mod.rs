@@ -35,7 +35,11 @@ pub fn cache() -> PathBuf {
 }
 
 pub fn runtime() -> Builder {
-    Runtime::builder().cache(Some(cache())).instances(128)
+    Runtime::builder()
+        .with(sluicegate_connectors::add)
+        .registry(sluicegate_oci::OciRegistry)
+        .cache(Some(cache()))
+        .instances(128)
 }
 
 #[track_caller]

@@ -1,7 +1,5 @@
 //! `sluicegate activities`
 
-use sluicegate_runtime::Wasm;
-
 use crate::exit::Exit;
 use crate::show::Screen;
 use crate::show::table::table;
@@ -17,8 +15,8 @@ pub struct Args {
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let runtime = setup::runtime(screen, 0)?;
     let mut descriptions = Vec::new();
-    for wasm in Wasm::standard() {
-        descriptions.push(runtime.component(&wasm).await?.description().clone());
+    for code in runtime.built_in() {
+        descriptions.push(runtime.component(code).await?.description().clone());
     }
     if args.json {
         stdio::print_json(&descriptions)?;

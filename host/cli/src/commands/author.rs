@@ -74,7 +74,8 @@ pub async fn run(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
             } else {
                 component
             };
-            let pinned = runtime.push(&runtime.fetch(&file, Path::new(".")).await?, &reference).await?;
+            let wasm = setup::fetch_wasm(&runtime, &file, Path::new(".")).await?;
+            let pinned = sluicegate_oci::push(&runtime, &wasm, &reference).await?;
             stdio::print(&format!("{}\n", printable(&pinned)))?;
         }
     }

@@ -74,15 +74,19 @@ async fn to_server(client: &Client, args: &Args, name: &str, screen: &Screen) ->
     let (runtime, mut bindings) = (setup::runtime(screen, 0)?, Vec::new());
     // A bare name is a standard activity, or a component that is there already.
     for (reference, at) in uses.iter().filter(|(reference, _)| !Runtime::is_bare(reference)) {
-        let wasm =
-            runtime.fetch(reference, &source.folder).await.map_err(|failure| source.locate(at, failure))?;
+        let wasm = setup::fetch_wasm(&runtime, reference, &source.folder)
+            .await
+            .map_err(|failure| source.locate(at, failure))?;
         let plain: String = name_of(reference)
             .chars()
             .map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' })
             .collect();
         // Under its own name it would hide the standard activity from the tenant's later workflows.
-        let plain =
-            if Wasm::standard().any(|standard| standard.label() == plain) { plain + ".wasm" } else { plain };
+        let plain = if runtime.built_in().any(|standard| standard.label() == plain) {
+            plain + ".wasm"
+        } else {
+            plain
+        };
         bindings.push((format!("use.{reference}"), upload(client, &plain, &wasm, true, screen).await?));
     }
     let request =

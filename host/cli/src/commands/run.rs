@@ -3,7 +3,8 @@
 use std::io::IsTerminal;
 
 use sluicegate_engine::Recorded;
-use sluicegate_runtime::{Code, Control, Failure, Pipeline, Report, RunStatus, input_failure, new_run_id};
+use sluicegate_runtime::advanced::{input_failure, new_run_id};
+use sluicegate_runtime::{Code, Control, Failure, Pipeline, Report, RunStatus};
 use tempfile::TempDir;
 
 use crate::exit::Exit;

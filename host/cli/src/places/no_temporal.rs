@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use sluicegate_engine::remote::{Elsewhere, Mirror};
-use sluicegate_engine::{Files, RunSummary, Store};
-use sluicegate_runtime::{Code, Data, Failure, Grants, Program, Runtime};
+use sluicegate_engine::{RunSummary, Store};
+use sluicegate_runtime::advanced::{ActivityCodes, Data, Program};
+use sluicegate_runtime::{Code, Failure, Grants, Runtime};
 
 use super::TemporalArgs;
 use crate::commands::worker::Offer;
@@ -20,7 +21,7 @@ pub async fn connect(args: &TemporalArgs) -> Result<Option<Cluster>, Failure> {
     args.store.as_ref().map_or(Ok(None), |_| Err(missing()))
 }
 
-pub async fn publish(_: &str, _: &str, _: &Program, _: &Files) -> Result<(), Failure> {
+pub async fn publish(_: &str, _: &str, _: &Program, _: &ActivityCodes) -> Result<(), Failure> {
     Err(missing())
 }
 

@@ -6,9 +6,8 @@ use eventsource_stream::Eventsource;
 use futures_util::TryStreamExt;
 use reqwest::{Method, RequestBuilder};
 use sluicegate_engine::StoredLine;
-use sluicegate_runtime::{
-    Code, Digest, ErrorKind, Failure, Report, RunStatus, Variables, input_failure, new_run_id,
-};
+use sluicegate_runtime::advanced::{input_failure, new_run_id};
+use sluicegate_runtime::{Code, Digest, ErrorKind, Failure, Report, RunStatus, Variables};
 use sluicegate_server::Outline;
 use sluicegate_workflow::Source;
 use sluicegate_workflow::template::as_text;

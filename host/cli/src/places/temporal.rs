@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use sluicegate_engine::remote::{Elsewhere, Mirror};
-use sluicegate_engine::{Files, RunSummary, Store};
-use sluicegate_runtime::{Code, Data, Failure, Grants, Program, Runtime};
+use sluicegate_engine::{RunSummary, Store};
+use sluicegate_runtime::advanced::{ActivityCodes, Data, Program};
+use sluicegate_runtime::{Code, Failure, Grants, Runtime};
 use sluicegate_temporal::{Address, Bucket, WorkerSettings};
 
 use super::TemporalArgs;
@@ -23,7 +24,12 @@ pub async fn connect(args: &TemporalArgs) -> Result<Option<Cluster>, Failure> {
     Ok(Some(Cluster(sluicegate_temporal::Cluster::connect(address, Bucket::open(store).await?).await?)))
 }
 
-pub async fn publish(store: &str, name: &str, program: &Program, files: &Files) -> Result<(), Failure> {
+pub async fn publish(
+    store: &str,
+    name: &str,
+    program: &Program,
+    files: &ActivityCodes,
+) -> Result<(), Failure> {
     Bucket::open(store).await?.publish(name, program, files).await
 }
 

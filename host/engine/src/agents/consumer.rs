@@ -3,13 +3,13 @@
 use std::pin::Pin;
 
 use serde_json::Value;
-use sluicegate_runtime::{Digest, ErrorKind, Failure, Pipeline, Program, Runtime, Service, Vault};
+use sluicegate_runtime::advanced::{ActivityCodes, Program, Service, Vault};
+use sluicegate_runtime::{Digest, ErrorKind, Failure, Pipeline, Runtime};
 use sluicegate_workflow::template::Lookup;
 use sluicegate_workflow::{Agent, AgentConsumer};
 use tokio::io::AsyncWrite;
 
 use super::change::Change;
-use crate::Files;
 
 pub(super) type Output = Pin<Box<dyn AsyncWrite + Send>>;
 
@@ -22,7 +22,7 @@ impl Consumer {
     pub(super) async fn load(
         runtime: &Runtime,
         agent: &Agent,
-        mut known: Files,
+        mut known: ActivityCodes,
         output: Output,
     ) -> Result<Self, Failure> {
         let workflow = match agent.consumer() {
@@ -84,7 +84,7 @@ impl Consumer {
                 "entry.time" => version.timestamp().to_string().into(),
                 "entry.deleted" => Value::from(version.deleted),
                 "run.id" => Digest::of(work.as_bytes()).hex().into(),
-                _ => sluicegate_runtime::today().into(),
+                _ => sluicegate_runtime::advanced::today().into(),
             }))
         };
         let pipeline = if checked.is_complete() {

@@ -12,8 +12,9 @@ use super::fetch::{self, Fetcher};
 use super::ledger::Ledger;
 use super::position::Position;
 use super::walk::{self, Trail};
+use crate::Engine;
 use crate::store::now;
-use crate::{Engine, Files};
+use sluicegate_runtime::advanced::ActivityCodes;
 
 /// How to run an agent.
 pub struct AgentOptions {
@@ -26,7 +27,7 @@ pub struct AgentOptions {
     /// Where the output of a pipeline that is the consumer goes.
     pub output: std::pin::Pin<Box<dyn AsyncWrite + Send>>,
     /// What its `use`s name, where that has been fetched already.
-    pub files: Files,
+    pub files: ActivityCodes,
 }
 
 impl Default for AgentOptions {
@@ -36,7 +37,7 @@ impl Default for AgentOptions {
             from_now: false,
             stop: CancellationToken::new(),
             output: Box::pin(tokio::io::sink()),
-            files: Files::new(),
+            files: ActivityCodes::new(),
         }
     }
 }
@@ -62,7 +63,7 @@ impl Engine {
     pub async fn check_agent(
         runtime: &Runtime,
         agent: &Agent,
-        known: Files,
+        known: ActivityCodes,
     ) -> Result<Vec<Failure>, Failure> {
         fetch::granted(runtime, agent)?;
         Ok(Consumer::load(runtime, agent, known, Box::pin(tokio::io::sink()) as Output)

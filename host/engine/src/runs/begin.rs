@@ -2,11 +2,12 @@
 
 use indexmap::IndexMap;
 use sluicegate_plan::{Plan, Start, State};
-use sluicegate_runtime::{Code, Failure, Pipeline, Program, Variables, Vault, Wasm, Workflow, new_run_id};
+use sluicegate_runtime::advanced::{ActivityCodes, Program, Vault, new_run_id};
+use sluicegate_runtime::{ActivityCode, Code, Failure, Pipeline, Variables, Workflow};
 use sluicegate_workflow::Exclusive;
 use tokio::io::AsyncRead;
 
-use super::{Files, Frozen, Recorded, RunHandle, StepRow};
+use super::{Frozen, Recorded, RunHandle, StepRow};
 use crate::store::{Lock, now, request_digest};
 use crate::{Engine, Store};
 
@@ -25,7 +26,7 @@ pub struct Submission {
 /// What is recorded as a run begins, or begins again.
 pub(super) struct Beginning {
     pub(super) checked: Checked,
-    pub(super) components: Vec<Wasm>,
+    pub(super) components: Vec<ActivityCode>,
     pub(super) start: Start,
     pub(super) has_input: bool,
     pub(super) state: State,
@@ -61,7 +62,7 @@ impl Engine {
                 "a recorded run needs a workflow that was parsed from text",
             ));
         }
-        let files = self.runtime.fetch_all(&workflow, Files::new()).await?;
+        let files = self.runtime.fetch_all(&workflow, ActivityCodes::new()).await?;
         let program = self.runtime.program(workflow, &files).await?;
         let submission = Submission { program, variables, date: None, key: None };
         self.begin(submission, files.into_values().collect(), input).await
@@ -70,18 +71,22 @@ impl Engine {
     /// As [`start`](Self::start), for a workflow that is run often.
     pub async fn submit(&self, submission: Submission, input: impl AsyncRead) -> Result<Recorded, Failure> {
         let used = submission.program.digests();
-        let standard = Wasm::standard().filter(|wasm| used.values().any(|digest| *digest == wasm.digest()));
+        let standard =
+            self.runtime.built_in().filter(|wasm| used.values().any(|digest| *digest == wasm.digest()));
         self.begin(submission, standard.collect(), input).await
     }
 
     async fn begin(
         &self,
         Submission { program, variables, date, key }: Submission,
-        components: Vec<Wasm>,
+        components: Vec<ActivityCode>,
         input: impl AsyncRead,
     ) -> Result<Recorded, Failure> {
-        let start =
-            Start { id: new_run_id(), date: date.unwrap_or_else(sluicegate_runtime::today), variables };
+        let start = Start {
+            id: new_run_id(),
+            date: date.unwrap_or_else(sluicegate_runtime::advanced::today),
+            variables,
+        };
         let state = Plan::new(program.workflow(), start.clone()).state(Default::default());
         let checked = self.check(program, &start, &|_| false).await?;
         self.runtime.meter().store(checked.program.workflow().source().text.len() as u64)?;
@@ -153,7 +158,7 @@ impl Engine {
         }
         let text = (frozen.text, workflow.source().text.clone().into());
         let blobs =
-            components.iter().map(|wasm| (wasm.digest(), wasm.bytes().clone())).chain([text]).collect();
+            components.iter().map(|wasm| (wasm.digest(), wasm.stored_bytes())).chain([text]).collect();
         let request = key.map(|key| (key, request_digest(frozen.title(), &frozen.start.variables)));
         let key = self.store.begin(&frozen, blobs, steps, now(), request).await?;
         let handle = RunHandle::new(self.store.clone(), key.id.clone());

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use sluicegate_plan::{Command, Event, Outcome, Plan, StepId};
-use sluicegate_runtime::{Control, Failure, Report, Started};
+use sluicegate_runtime::advanced::Started;
+use sluicegate_runtime::{Control, Failure, Report};
 use tokio_util::time::{DelayQueue, delay_queue};
 use tracing::Instrument;
 

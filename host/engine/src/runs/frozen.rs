@@ -2,16 +2,13 @@
 
 use std::path::PathBuf;
 
+use bytes::Bytes;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::Start;
-use sluicegate_runtime::{Code, Digest, Failure, Program, Span, Wasm, Workflow};
+use sluicegate_runtime::advanced::{ActivityCodes, Program};
+use sluicegate_runtime::{Code, Digest, Failure, Runtime, Span, Wasm, Workflow};
 use sluicegate_workflow::Source;
-
-use crate::Store;
-
-/// What each `use` of a workflow names.
-pub type Files = IndexMap<String, Wasm>;
 
 /// A run's plan. It is stored as JSON, so a field that is added needs a default.
 #[derive(Clone, Serialize, Deserialize)]
@@ -63,10 +60,20 @@ impl Frozen {
         Ok(self.timeout.into_iter().fold(Workflow::from_source(source)?, Workflow::with_timeout))
     }
 
-    pub(super) fn files(&self, store: &Store) -> Result<Files, Failure> {
-        let thaw = |(reference, digest): (&String, &Digest)| {
-            Ok((reference.clone(), Wasm::new(reference, store.blob(*digest)?)?))
-        };
-        self.components.iter().map(thaw).collect()
+    /// The code of its activities. `read` gives the bytes that were stored under a component's digest.
+    pub async fn codes<F: Future<Output = Result<Bytes, Failure>>>(
+        &self,
+        runtime: &Runtime,
+        read: impl Fn(Digest) -> F,
+    ) -> Result<ActivityCodes, Failure> {
+        let mut codes = ActivityCodes::new();
+        for (reference, &digest) in &self.components {
+            let code = match runtime.native_by_digest(digest) {
+                Some(native) => native,
+                None => Wasm::new(reference, read(digest).await?)?.into(),
+            };
+            codes.insert(reference.clone(), code);
+        }
+        Ok(codes)
     }
 }

@@ -10,7 +10,7 @@ mod task;
 mod update;
 
 pub use begin::Submission;
-pub use frozen::{Files, Frozen};
+pub use frozen::Frozen;
 pub use handle::RunHandle;
 pub use recorded::Recorded;
 pub use restart::RestartOptions;

@@ -7,8 +7,9 @@ use sluicegate_runtime::{Code, Digest, Failure, RunStatus, Variables, Workflow};
 use sluicegate_workflow::{Source, Step};
 
 use super::begin::Beginning;
-use super::{Files, Frozen, Recorded};
+use super::{Frozen, Recorded};
 use crate::{Engine, Store};
+use sluicegate_runtime::advanced::ActivityCodes;
 
 /// How to restart a run.
 #[derive(Clone, Default)]
@@ -18,7 +19,7 @@ pub struct RestartOptions {
     /// Reread the file and the components for unfinished steps, and set these variables.
     pub refresh: Option<Variables>,
     /// The workflow's text and components as they are now, where they are not files.
-    pub latest: Option<(String, Files)>,
+    pub latest: Option<(String, ActivityCodes)>,
 }
 
 impl Engine {
@@ -40,8 +41,11 @@ impl Engine {
             ));
         }
 
-        let (original, mut files, mut start) =
-            (frozen.parse(&self.store.blob(frozen.text)?)?, frozen.files(&self.store)?, frozen.start.clone());
+        let (original, mut files, mut start) = (
+            frozen.parse(&self.store.blob(frozen.text)?)?,
+            frozen.codes(&self.runtime, async |digest| Ok(self.store.blob(digest)?.into())).await?,
+            frozen.start.clone(),
+        );
         let workflow = match &options.refresh {
             Some(variables) => {
                 let workflow = match &options.latest {
@@ -100,7 +104,7 @@ impl Engine {
     }
 
     /// A warning for each file that is no longer what was frozen.
-    async fn changes(&self, frozen: &Frozen, files: &Files) -> Vec<Failure> {
+    async fn changes(&self, frozen: &Frozen, files: &ActivityCodes) -> Vec<Failure> {
         let text =
             Source::read(&frozen.path()).map(|source| Digest::of(source.text.as_bytes()) == frozen.text);
         let mut verdicts = vec![(frozen.title(), text)];

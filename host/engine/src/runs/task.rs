@@ -6,9 +6,8 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sluicegate_plan::{Outcome, Plan, State, StepId};
-use sluicegate_runtime::{
-    Code, Control, Data, Failure, LogLine, Pipeline, Program, Report, RunStatus, Secrets, Stash,
-};
+use sluicegate_runtime::advanced::{Data, Program, Stash};
+use sluicegate_runtime::{Code, Control, Failure, LogLine, Pipeline, Report, RunStatus, Secrets};
 use sluicegate_workflow::Step;
 use sluicegate_workflow::template::Lookup;
 use tokio::io::AsyncWrite;

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use rusqlite::{Connection, params};
-use sluicegate_runtime::{Data, Failure, Meter, Stash, new_run_id};
+use sluicegate_runtime::advanced::{Data, Stash, new_run_id};
+use sluicegate_runtime::{Failure, Meter};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio_util::io::StreamReader;
 
@@ -40,7 +41,7 @@ impl Store {
         for part in 0_u32.. {
             let (id, mut bytes) = (id.to_owned(), Vec::new());
             let read = (&mut input).take(PART).read_to_end(&mut bytes).await;
-            let length = read.map_err(|error| sluicegate_runtime::input_failure(&error))? as u64;
+            let length = read.map_err(|error| sluicegate_runtime::advanced::input_failure(&error))? as u64;
             if length > 0 {
                 meter.store(length)?;
                 self.write(move |db| db.run("INSERT INTO inputs VALUES (?, ?, ?)", params![id, part, bytes]))

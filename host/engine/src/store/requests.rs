@@ -2,7 +2,8 @@
 
 use rusqlite::params;
 use sluicegate_plan::{Record, StepStatus};
-use sluicegate_runtime::{Code, Digest, Failure, Report, RunStatus, Variables, input_failure};
+use sluicegate_runtime::advanced::input_failure;
+use sluicegate_runtime::{Code, Digest, Failure, Report, RunStatus, Variables};
 use tokio::io::AsyncBufRead;
 
 use super::{Json, Queries, Store, StoredLine, now};

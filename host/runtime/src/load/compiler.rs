@@ -14,8 +14,9 @@ use sluicegate_workflow::{Code, Failure, Size, Span};
 use tokio::io::AsyncWriteExt;
 
 use super::Wasm;
+use crate::advanced::Vault;
+use crate::limits;
 use crate::sandbox::engine::{self, Addressing};
-use crate::{Vault, limits};
 
 const JOB_VARIABLE: &str = "SLUICEGATE_COMPILE_JOB";
 const INVALID: i32 = 65;

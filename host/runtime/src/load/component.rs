@@ -9,17 +9,19 @@ use wasmtime::Store;
 use wasmtime::component::InstancePre;
 
 use super::{Description, Digest, Wasm, identify};
+use crate::advanced::Vault;
 use crate::budget::Demand;
-use crate::connectors::Connector;
+use crate::native::Native;
 use crate::prepare::Schema;
 use crate::sandbox::bindings::{consumer, stage};
 use crate::sandbox::engine::TABLES_PER_INSTANCE;
 use crate::sandbox::{Allowance, Guest, Scope, Setting};
-use crate::{Runtime, Vault, limits};
+use crate::{Runtime, limits};
 
 const MOST_CACHED_ANSWERS: usize = 64;
 
-/// A compiled, linked component. Cloning it is cheap.
+/// An activity or an agent that is ready to run: a compiled and linked component, or a native activity.
+/// Cloning it is cheap.
 #[derive(Clone)]
 pub struct Component(pub(super) Arc<Loaded>);
 
@@ -35,7 +37,7 @@ pub(super) struct Loaded {
 
 pub(crate) enum Body {
     Sandboxed(Linked),
-    Connector(&'static Connector),
+    Native(Native),
 }
 
 #[derive(Clone)]
@@ -140,19 +142,17 @@ impl Component {
         let description = code.describe(runtime, wasm.label(), None).await?;
         let imports =
             compiled.component_type().imports(&sandbox.engine).map(|(name, _)| name.to_owned()).collect();
-        Ok(Self::new(wasm, Body::Sandboxed(code), description, imports))
+        Ok(Self::new(wasm.digest(), Body::Sandboxed(code), description, imports))
     }
 
-    pub(super) fn new(wasm: &Wasm, body: Body, description: Description, imports: Vec<String>) -> Self {
+    pub(crate) fn native(native: Native) -> Self {
+        let description = native.activity.describe();
+        Self::new(native.digest(), Body::Native(native), description, Vec::new())
+    }
+
+    fn new(digest: Digest, body: Body, description: Description, imports: Vec<String>) -> Self {
         let (schema, answers) = Default::default();
-        Self(Arc::new(Loaded {
-            digest: wasm.digest(),
-            body,
-            description: Arc::new(description),
-            imports,
-            schema,
-            answers,
-        }))
+        Self(Arc::new(Loaded { digest, body, description: Arc::new(description), imports, schema, answers }))
     }
 
     /// The digest of its `.wasm` file.
@@ -198,7 +198,7 @@ impl Component {
     pub(crate) fn demand(&self) -> Demand {
         match &self.0.body {
             Body::Sandboxed(code) => code.demand,
-            Body::Connector(_) => Connector::DEMAND,
+            Body::Native(_) => Native::DEMAND,
         }
     }
 
@@ -225,7 +225,11 @@ impl Component {
             Body::Sandboxed(code) => {
                 code.describe(runtime, &self.description().name, Some(config.to_owned())).await?
             }
-            Body::Connector(connector) => connector.describe(Some(config))?,
+            Body::Native(native) => {
+                let mut description = self.description().clone();
+                description.needs.grants = native.activity.check(config)?;
+                description
+            }
         });
         let mut answers = self.0.answers.lock();
         if answers.len() >= MOST_CACHED_ANSWERS {

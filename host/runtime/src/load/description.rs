@@ -82,6 +82,51 @@ pub struct Needs {
     pub memory: Option<Size>,
 }
 
+impl Description {
+    /// The description of a native activity that has no ports and no configuration yet.
+    pub fn new(name: &str, version: &str, summary: &str) -> Self {
+        Self {
+            name: name.to_owned(),
+            version: version.to_owned(),
+            summary: summary.to_owned(),
+            ..Self::default()
+        }
+    }
+
+    /// Adds an input. The first is the one that reads from the activity before, unless `from` says otherwise.
+    #[must_use]
+    pub fn with_input(mut self, port: Port) -> Self {
+        self.inputs.push(port);
+        self
+    }
+
+    /// Adds an output. The first is the one that the next activity reads, unless its `from` says otherwise.
+    #[must_use]
+    pub fn with_output(mut self, port: Port) -> Self {
+        self.outputs.push(port);
+        self
+    }
+
+    /// Sets the JSON Schema that each `with` is checked against.
+    #[must_use]
+    pub fn with_config_schema(self, schema: impl Into<Value>) -> Self {
+        Self { config_schema: Some(schema.into()), ..self }
+    }
+}
+
+impl Port {
+    /// A port that takes exactly one pipe.
+    pub fn new(name: &str, content: Content, summary: &str) -> Self {
+        Self { name: name.to_owned(), summary: summary.to_owned(), content, arity: Arity::One }
+    }
+
+    /// Sets how many pipes it takes.
+    #[must_use]
+    pub fn with_arity(self, arity: Arity) -> Self {
+        Self { arity, ..self }
+    }
+}
+
 impl fmt::Display for Content {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

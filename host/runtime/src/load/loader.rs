@@ -7,9 +7,8 @@ use parking_lot::Mutex;
 use sluicegate_workflow::{Code, Failure};
 use tokio::sync::Semaphore;
 
-use super::component::{Body, Loaded};
+use super::component::Loaded;
 use super::{Cache, Compiler, Component, Digest, Wasm, identify};
-use crate::connectors::Connector;
 use crate::sandbox::Sandbox;
 use crate::{Compiling, Runtime};
 
@@ -35,14 +34,6 @@ impl Loader {
     pub(crate) async fn load(&self, runtime: &Runtime, wasm: &Wasm) -> Result<Component, Failure> {
         if let Some(loaded) = self.loaded.lock().get(&wasm.digest()).and_then(Weak::upgrade) {
             return Ok(Component(loaded));
-        }
-        if let Some(connector) = Connector::of(wasm) {
-            return Ok(Component::new(
-                wasm,
-                Body::Connector(connector),
-                connector.describe(None)?,
-                Vec::new(),
-            ));
         }
         identify::check_header(wasm)?;
         let code = self.code(&runtime.0.sandbox, wasm).await?;

@@ -1,16 +1,17 @@
 //! From the bytes of a `.wasm` file to a component that is compiled, linked and described.
 
 mod cache;
+mod code;
 mod compiler;
 mod component;
 mod description;
-mod fenced;
+mod fetch;
 mod identify;
 mod loader;
-pub(crate) mod registry;
 mod wasm;
 
 pub(crate) use cache::Cache;
+pub use code::{ActivityCode, ActivityCodes};
 pub(crate) use compiler::Compiler;
 pub(crate) use component::Body;
 pub use component::Component;

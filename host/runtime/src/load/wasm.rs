@@ -8,7 +8,7 @@ use std::str::FromStr;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
-use sluicegate_workflow::{Code, Failure};
+use sluicegate_workflow::{Code, Failure, Size};
 use tokio::io::AsyncBufReadExt;
 
 use crate::limits;
@@ -111,6 +111,9 @@ pub struct Wasm {
 }
 
 impl Wasm {
+    /// The size past which a component is refused.
+    pub const LARGEST: Size = limits::COMPONENT;
+
     /// Takes a component's bytes. `label` is what errors call it.
     pub fn new(label: impl Into<String>, bytes: impl Into<Bytes>) -> Result<Self, Failure> {
         let (label, bytes) = (label.into(), bytes.into());
@@ -136,19 +139,13 @@ impl Wasm {
         Self::new(path, bytes)
     }
 
-    /// The standard activities, which ship inside this library. A connector's bytes only name it.
+    /// The standard activities that are components, which ship inside this library.
     pub fn standard() -> impl Iterator<Item = Self> {
-        let connectors = crate::connectors::ALL
-            .iter()
-            .filter_map(|connector| Self::new(connector.name, connector.marker()).ok());
-        sluicegate_standard::ALL
-            .iter()
-            .map(|standard| Self {
-                label: standard.name.to_owned(),
-                digest: Digest(standard.sha256),
-                bytes: Bytes::from_static(standard.wasm),
-            })
-            .chain(connectors)
+        sluicegate_standard::ALL.iter().map(|standard| Self {
+            label: standard.name.to_owned(),
+            digest: Digest(standard.sha256),
+            bytes: Bytes::from_static(standard.wasm),
+        })
     }
 
     /// What errors call it.

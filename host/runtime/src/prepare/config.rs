@@ -8,7 +8,8 @@ use sluicegate_workflow::template::{Misfit, expand};
 use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer};
 
 use super::{Schema, VariableLookup};
-use crate::{Component, Description, Runtime, Vault, limits};
+use crate::advanced::Vault;
+use crate::{Component, Description, Runtime, limits};
 
 /// A configuration in which only the secrets are still to be filled in.
 pub(crate) struct Config {

@@ -9,7 +9,8 @@ use sluicegate_workflow::template::Lookup;
 use sluicegate_workflow::{Code, Failure, Step, Variables, Workflow};
 
 use super::{Pipeline, Prepared};
-use crate::{Component, Digest, Runtime, Span, Wasm};
+use crate::load::ActivityCodes;
+use crate::{Component, Digest, Runtime, Span};
 
 /// Says what is known of a variable.
 pub type VariableLookup<'a> = dyn Fn(&str) -> Result<Lookup, Failure> + Sync + 'a;
@@ -28,35 +29,14 @@ pub fn today() -> String {
 }
 
 impl Runtime {
-    /// Reads what each `use` of a workflow names, unless it is among those that are `known`.
-    pub async fn fetch_all(
-        &self,
-        workflow: &Workflow,
-        mut known: IndexMap<String, Wasm>,
-    ) -> Result<IndexMap<String, Wasm>, Failure> {
-        let mut files = IndexMap::new();
-        for (reference, at) in workflow.uses() {
-            let wasm = match known.swap_remove(reference) {
-                Some(wasm) => Ok(wasm),
-                None => self.fetch(reference, &workflow.source().folder).await,
-            };
-            files.insert(reference.to_owned(), wasm.map_err(|failure| workflow.locate(&at, failure))?);
-        }
-        Ok(files)
-    }
-
-    /// Loads a workflow's components from `files`, which holds what each `use` names.
-    pub async fn program(
-        &self,
-        workflow: Workflow,
-        files: &IndexMap<String, Wasm>,
-    ) -> Result<Program, Failure> {
+    /// Loads a workflow's components from `codes`, which holds what each `use` names.
+    pub async fn program(&self, workflow: Workflow, codes: &ActivityCodes) -> Result<Program, Failure> {
         let mut components = HashMap::new();
         for (reference, at) in workflow.uses() {
             let missing =
                 || Failure::of(Code::UnknownActivity, format!("there is no component `{reference}`"));
             let loaded =
-                async { self.component(files.get(reference).ok_or_else(missing)?).await?.of_kind(false) }
+                async { self.component(codes.get(reference).ok_or_else(missing)?).await?.of_kind(false) }
                     .await;
             components.insert(reference.to_owned(), loaded.map_err(|failure| workflow.locate(&at, failure))?);
         }

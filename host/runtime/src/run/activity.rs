@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::control::Live;
 use crate::budget::Admission;
-use crate::connectors::Job;
 use crate::load::Body;
+use crate::native::Context;
 use crate::pipes::{Ending, NodeId, Outlet};
 use crate::prepare::Prepared;
 use crate::sandbox::{Ends, Halt};
@@ -26,15 +26,14 @@ pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, 
     let interrupt_at = |waker: &_| hub.interrupt_at(node, waker);
     let code = match stage.component.body() {
         Body::Sandboxed(code) => code,
-        Body::Connector(connector) => {
-            let job = Job::new(scope, &prepared.runtime, hub, node);
-            let work = async { Ok((connector.run)(&config, &job).await) };
-            return hub.end(
-                node,
-                Box::pin(sandbox.supervise(scope, interrupt_at, work))
-                    .await
-                    .map_or_else(halted, |result| job.ending(result)),
-            );
+        Body::Native(native) => {
+            let context = Context::new(scope, &prepared.runtime, hub, node);
+            let work = async { Ok(native.activity.run(&config, &context).await) };
+            let ending = match Box::pin(sandbox.supervise(scope, interrupt_at, work)).await {
+                Ok(result) => context.end(result),
+                Err(halt) => halted(halt),
+            };
+            return hub.end(node, ending);
         }
     };
     let mut store = match sandbox.store(scope, max_batch) {

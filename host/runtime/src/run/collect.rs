@@ -8,8 +8,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_workflow::{Code, Failure};
 
+use crate::advanced::Vault;
 use crate::pipes::{Hub, Marker, PipeId, View};
-use crate::{Blocks, Content, Vault, limits};
+use crate::{Blocks, Content, limits};
 
 /// Reads the pipe to its end. `used` is what all such outputs of the run have taken so far.
 pub(super) async fn collect(hub: &Hub, pipe: PipeId, vault: &Vault, used: &AtomicUsize) -> (String, Blocks) {

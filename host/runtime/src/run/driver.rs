@@ -13,10 +13,11 @@ use tracing::Instrument;
 
 use super::control::Live;
 use super::{Control, Run, activity, collect, streams};
+use crate::advanced::{Vault, new_run_id};
 use crate::pipes::{Hub, Outlet};
 use crate::prepare::Prepared;
 use crate::sandbox::{Allowance, Scope, Setting};
-use crate::{Report, Vault, limits, new_run_id};
+use crate::{Report, limits};
 
 /// Terminates the activities of a run that is dropped before it ends.
 struct Abandon<'a>(&'a Hub);

@@ -14,9 +14,10 @@ use futures_util::future::BoxFuture;
 pub use streams::input_failure;
 use tokio::io::{AsyncBufRead, AsyncWrite};
 
-use crate::{LogLine, Logger, Pipeline, Report, Secrets, Stash};
+use crate::advanced::Stash;
+use crate::{LogLine, Logger, Pipeline, Report, Secrets};
 
-type Input<'a> = crate::Data<'a>;
+type Input<'a> = crate::advanced::Data<'a>;
 type Output<'a> = Pin<Box<dyn AsyncWrite + Send + 'a>>;
 
 /// A run that is being set up. Await it for its [`Report`], which a failed run has too.

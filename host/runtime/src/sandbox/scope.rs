@@ -9,9 +9,10 @@ use parking_lot::Mutex;
 use sluicegate_workflow::{Activity, Code, Failure, Grants, Size, Span};
 
 use super::console::Console;
+use crate::advanced::Stash;
 use crate::secrets::Vault;
 use crate::tenancy::Terms;
-use crate::{ActivityReport, Level, Logger, Progress, Stash, limits};
+use crate::{ActivityReport, Level, Logger, Progress, limits};
 
 const MOST_DENIALS: usize = 8;
 

@@ -11,7 +11,8 @@ use axum::http::request::Parts;
 use futures_util::future::OptionFuture;
 use futures_util::{StreamExt, stream};
 use serde::de::DeserializeOwned;
-use sluicegate_runtime::{Code, Data, Failure, Size, Variables};
+use sluicegate_runtime::advanced::Data;
+use sluicegate_runtime::{Code, Failure, Size, Variables};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::StreamReader;
 
@@ -114,7 +115,7 @@ impl<W> Ask<W> {
     pub(super) async fn bytes(&mut self, limit: Option<Size>) -> Result<Vec<u8>, Failure> {
         let mut bytes = Vec::new();
         let read = self.upload(limit.unwrap_or(DOCUMENT))?.read_to_end(&mut bytes).await;
-        read.map(|_| bytes).map_err(|error| sluicegate_runtime::input_failure(&error))
+        read.map(|_| bytes).map_err(|error| sluicegate_runtime::advanced::input_failure(&error))
     }
 
     /// The body as JSON or YAML, whatever its `Content-Type`. An empty one is `{}`.

@@ -12,9 +12,8 @@ use bytes::Bytes;
 use futures_util::{FutureExt, SinkExt, Stream};
 use parking_lot::Mutex;
 use sluicegate_engine::StoredLine;
-use sluicegate_runtime::{
-    Code, Control, Data, Failure, LogLine, Pipeline, Report, RunStatus, Started, new_run_id,
-};
+use sluicegate_runtime::advanced::{Data, Started, new_run_id};
+use sluicegate_runtime::{Code, Control, Failure, LogLine, Pipeline, Report, RunStatus};
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_util::io::{CopyToBytes, SinkWriter};
 use tokio_util::sync::PollSender;
@@ -98,7 +97,7 @@ fn failure(report: &Report) -> Option<Failure> {
 
 struct Call {
     tenant: Arc<Tenant>,
-    program: sluicegate_runtime::Program,
+    program: sluicegate_runtime::advanced::Program,
     id: String,
     control: Control,
     _place: OwnedSemaphorePermit,

@@ -7,8 +7,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::{AgentOptions, AgentStatus, Engine, Files};
-use sluicegate_runtime::{Code, Failure, LogLine, Started, Wasm};
+use sluicegate_engine::{AgentOptions, AgentStatus, Engine};
+use sluicegate_runtime::advanced::{ActivityCodes, Started};
+use sluicegate_runtime::{Code, Failure, LogLine, Wasm};
 use sluicegate_workflow::Agent;
 use tokio_util::sync::CancellationToken;
 
@@ -69,7 +70,7 @@ impl Tenant {
         name: &str,
         file: &StoredWorkflow,
         trial: Option<&Wasm>,
-    ) -> Result<(Agent, Files, Bindings), Failure> {
+    ) -> Result<(Agent, ActivityCodes, Bindings), Failure> {
         let agent = Agent::from_source(self.source(name, file.text.as_bytes())?, name)?;
         if agent.name() != name {
             return Err(Failure::of(

@@ -7,9 +7,9 @@ use rusqlite::params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sluicegate_engine::Files;
 use sluicegate_engine::sql::{Json, Queries, now, put_blob, timestamp};
-use sluicegate_runtime::{Code, Component, Digest, Failure, Wasm};
+use sluicegate_runtime::advanced::ActivityCodes;
+use sluicegate_runtime::{ActivityCode, Code, Component, Digest, Failure, Wasm};
 use sluicegate_workflow::{Pointer, Source};
 
 use super::agents::StoredAgent;
@@ -102,12 +102,12 @@ impl Tenant {
         (source, uses): (&Source, IndexMap<&str, Pointer>),
         given: &Bindings,
         trial: Option<&Wasm>,
-    ) -> Result<(Files, Bindings), Failure> {
-        let (mut files, mut bindings) = (Files::new(), Bindings::default());
+    ) -> Result<(ActivityCodes, Bindings), Failure> {
+        let (mut files, mut bindings) = (ActivityCodes::new(), Bindings::default());
         for (reference, at) in uses {
             let wanted = given.0.get(reference).map_or(reference, String::as_str);
             let (wasm, bound) = match trial.filter(|trial| trial.label() == wanted) {
-                Some(trial) => (trial.clone(), wanted.to_owned()),
+                Some(trial) => (trial.into(), wanted.to_owned()),
                 None => self.fetch(wanted).await.map_err(|failure| source.locate(&at, failure))?,
             };
             files.insert(reference.to_owned(), wasm);
@@ -117,7 +117,7 @@ impl Tenant {
     }
 
     /// A component, and the reference that names it from now on.
-    async fn fetch(&self, reference: &str) -> Result<(Wasm, String), Failure> {
+    async fn fetch(&self, reference: &str) -> Result<(ActivityCode, String), Failure> {
         let (is_remote, is_pinned) = (reference.contains("://"), Digest::split_pin(reference)?.1.is_some());
         // A registry's own pin is of a manifest, and so is part of the name that it was fetched under.
         let known = self
@@ -128,21 +128,23 @@ impl Tenant {
         // A tag is asked for again each time that a file which names it is stored.
         if let Some(version) = known.filter(|_| is_pinned || !is_remote) {
             let bound = if is_remote { version.pinned() } else { reference.to_owned() };
-            return Ok((Wasm::new(&version.name, self.store().blob(version.digest)?)?, bound));
+            return Ok((Wasm::new(&version.name, self.store().blob(version.digest)?)?.into(), bound));
         }
-        let wasm = self.runtime().fetch(reference, &self.files()).await.map_err(|mut failure| {
+        let code = self.runtime().fetch(reference, &self.files()).await.map_err(|mut failure| {
             if failure.code == Code::UnknownActivity && !reference.contains('/') {
                 failure.message =
                     format!("`{reference}` is neither an uploaded component nor a standard activity");
             }
             failure
         })?;
-        if !is_remote {
-            return Ok((wasm, reference.to_owned()));
-        }
+        let wasm = match code {
+            ActivityCode::Component(wasm) if is_remote => wasm,
+            built_in => return Ok((built_in, reference.to_owned())),
+        };
         let component = self.admit(&wasm).await?;
         self.save(&wasm, &component, true).await?;
-        Ok((wasm.clone(), format!("{}@{}", wasm.label(), wasm.digest())))
+        let pinned = format!("{}@{}", wasm.label(), wasm.digest());
+        Ok((wasm.into(), pinned))
     }
 
     /// Compiles a component, if the quotas allow it.

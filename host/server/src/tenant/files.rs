@@ -7,7 +7,8 @@ use std::time::{Duration, SystemTime};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use sluicegate_runtime::{Code, Failure, input_failure};
+use sluicegate_runtime::advanced::input_failure;
+use sluicegate_runtime::{Code, Failure};
 use tempfile::TempPath;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWriteExt};
 use walkdir::WalkDir;

@@ -122,7 +122,7 @@ impl Tenant {
             if let Some(elsewhere) = &commons.options.elsewhere {
                 elsewhere.forget_tenant(&id).await?;
             }
-            tokio::time::sleep(4 * sluicegate_runtime::GRACE).await;
+            tokio::time::sleep(4 * sluicegate_runtime::advanced::GRACE).await;
             apart(commons.roster.purge())
         });
     }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::Files;
-use sluicegate_runtime::{Code, Digest, Failure, Pipeline, Program, Runtime, Variables, Wasm, Workflow};
+use sluicegate_runtime::advanced::{ActivityCodes, Program};
+use sluicegate_runtime::{Code, Digest, Failure, Pipeline, Runtime, Variables, Wasm, Workflow};
 use sluicegate_workflow::Source;
 
 use super::schedules::ScheduleInfo;
@@ -98,7 +98,7 @@ impl Tenant {
         name: &str,
         stored: &StoredWorkflow,
         trial: Option<&Wasm>,
-    ) -> Result<(Workflow, Files, Bindings), Failure> {
+    ) -> Result<(Workflow, ActivityCodes, Bindings), Failure> {
         let workflow = Workflow::from_source(self.source(name, stored.text.as_bytes())?)?;
         let (files, uses) = self.resolve((workflow.source(), workflow.uses()), &stored.uses, trial).await?;
         Ok((workflow, files, uses))
@@ -180,7 +180,7 @@ impl Tenant {
     }
 
     /// The text and components of a workflow as they are now.
-    pub(super) async fn latest(&self, name: &str) -> Result<(String, Files), Failure> {
+    pub(super) async fn latest(&self, name: &str) -> Result<(String, ActivityCodes), Failure> {
         let stored: StoredWorkflow = self.definition(name)?;
         let (_, files, _) = self.parse_workflow(name, &stored, None).await?;
         Ok((stored.text, files))

@@ -8,7 +8,8 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use sluicegate_engine::remote::Workplace;
 use sluicegate_plan::Outcome;
-use sluicegate_runtime::{Code, Control, Data, Digest, Failure, Report};
+use sluicegate_runtime::advanced::Data;
+use sluicegate_runtime::{Code, Control, Digest, Failure, Report};
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
 

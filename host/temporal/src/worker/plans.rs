@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sluicegate_engine::Files;
 use sluicegate_engine::remote::Frozen;
-use sluicegate_runtime::{Code, Failure, Policy, Program, Runtime, Secrets, Wasm};
+use sluicegate_runtime::advanced::Program;
+use sluicegate_runtime::{Code, Failure, Policy, Runtime, Secrets};
 use sluicegate_workflow::Step;
 use tokio::sync::OnceCell;
 
@@ -143,14 +143,9 @@ impl Plans {
     async fn plan(&self, run: &RunRef, runtime: Runtime, mut frozen: Frozen) -> Result<Arc<Loaded>, Failure> {
         frozen.start = Default::default();
         let load = async {
-            let (workflow, mut files) =
-                (frozen.parse(&self.bucket.blob(&run.blobs(), frozen.text).await?)?, Files::new());
-            for (reference, digest) in &frozen.components {
-                files.insert(
-                    reference.clone(),
-                    Wasm::new(reference, self.bucket.blob(&run.blobs(), *digest).await?)?,
-                );
-            }
+            let blobs = run.blobs();
+            let workflow = frozen.parse(&self.bucket.blob(&blobs, frozen.text).await?)?;
+            let files = frozen.codes(&runtime, |digest| self.bucket.blob(&blobs, digest)).await?;
             let pipelines = workflow.enabled_steps().filter(|step| step.pipeline.is_some());
             let steps = pipelines.map(|step| (step.name.clone(), step.clone())).collect();
             Ok(Loaded { program: runtime.program(workflow, &files).await?, runtime, steps })

@@ -1,7 +1,8 @@
 //! What `store-put` keeps, in the shared store.
 
 use async_trait::async_trait;
-use sluicegate_runtime::{Code, Data, Failure, Size, Stash};
+use sluicegate_runtime::advanced::{Data, Stash};
+use sluicegate_runtime::{Code, Failure, Size};
 
 use crate::Bucket;
 use crate::messages::RunRef;

@@ -21,10 +21,9 @@ use url::Url;
 use super::load::{CLAIM, LEDGER, RECEIPT, Receipt, Slice, Target};
 use super::rows::{Column, text_of};
 use super::{Query, check_names, too_few_params};
-use crate::connectors::job::Writer;
-use crate::connectors::{Job, Stop, invalid};
-use crate::net::{cause, host_of};
-use crate::pipes::Packer;
+use crate::invalid;
+use sluicegate_runtime::native::{self, BatchBuilder, Context, Output};
+use sluicegate_runtime::net::{cause, host_of};
 
 const COPY_PIECE: usize = 64 << 10;
 
@@ -41,7 +40,11 @@ pub(super) struct Postgres {
 }
 
 impl Postgres {
-    pub(super) async fn connect(url: &Url, password: Option<&str>, job: &Job) -> Result<Self, Failure> {
+    pub(super) async fn connect(
+        url: &Url,
+        password: Option<&str>,
+        context: &Context,
+    ) -> Result<Self, Failure> {
         let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let mut needs_tls = !Origin::of(url).is_some_and(|origin| origin.is_loopback());
         for (key, value) in url.query_pairs() {
@@ -67,11 +70,11 @@ impl Postgres {
         if let Some(password) = password.map(str::to_owned).or(url.password().map(decoded)) {
             config.password(password);
         }
-        let stream = job.connect(url).await?;
+        let stream = context.connect(url).await?;
         let tls = if needs_tls {
-            job.runtime.network().tls().clone()
+            context.network().tls().clone()
         } else {
-            crate::net::tls_config(rustls::RootCertStore::empty())
+            sluicegate_runtime::net::tls_config(rustls::RootCertStore::empty())
         };
         let tls =
             MakeTlsConnect::<TcpStream>::make_tls_connect(&mut MakeRustlsConnect::new(tls), host_of(url));
@@ -86,7 +89,7 @@ impl Postgres {
         Ok(Self { client, _connection, has_stage: false })
     }
 
-    pub(super) async fn query(&self, query: &Query, output: &mut Writer) -> Result<(), Stop> {
+    pub(super) async fn query(&self, query: &Query, output: &mut Output<'_>) -> Result<(), native::Error> {
         self.client.batch_execute("BEGIN READ ONLY").await.map_err(blame)?;
         let plain = self.client.prepare(&query.sql).await.map_err(blame)?;
         check_names(plain.columns().iter().map(|column| column.name()))?;
@@ -98,10 +101,10 @@ impl Postgres {
         let rows = self.client.query_raw(&wrapped, bind(&wrapped, &query.params)?).await.map_err(blame)?;
         let mut batches = pin!(tokio_stream::StreamExt::chunks_timeout(rows, 256, Duration::from_millis(50)));
         while let Some(rows) = batches.next().await {
-            let mut packer = Packer::default();
+            let mut batch = BatchBuilder::default();
             for row in rows {
                 // A `json` column keeps the line breaks that it was written with.
-                packer.block(
+                batch.block(
                     row.map_err(blame)?
                         .try_get::<_, &str>(0)
                         .map_err(blame)?
@@ -109,7 +112,7 @@ impl Postgres {
                         .as_bytes(),
                 );
             }
-            output.write(packer).await?;
+            output.write(batch).await?;
         }
         Ok(())
     }

@@ -17,9 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::load::{CLAIM, LEDGER, RECEIPT, Receipt, Slice, Target};
 use super::rows::{Column, text_of};
 use super::{check_names, quoted, too_few_params};
-use crate::connectors::job::Writer;
-use crate::connectors::{Job, Stop};
-use crate::pipes::Packer;
+use sluicegate_runtime::native::{self, BatchBuilder, Context, Output};
 
 const LARGEST_VALUE: i32 = 64 << 20;
 const BATCH_BYTES: usize = 128 << 10;
@@ -43,8 +41,9 @@ pub(super) fn needs(path: &Path, writes: bool) -> Grants {
 }
 
 /// Where the file really is, if that is in a granted folder.
-fn granted(path: &Path, writes: bool, job: &Job) -> Result<std::path::PathBuf, Failure> {
-    let (allowance, needs, name) = (&job.scope.allowance, needs(path, writes), path.display());
+fn granted(path: &Path, writes: bool, context: &Context) -> Result<std::path::PathBuf, Failure> {
+    let needs = needs(path, writes);
+    let name = path.display();
     let refused = || {
         Failure::of(Code::NotGranted, format!("`{name}` is in no granted folder"))
             .hint(format!("to permit it, add `{needs}`"))
@@ -52,16 +51,16 @@ fn granted(path: &Path, writes: bool, job: &Job) -> Result<std::path::PathBuf, F
     let missing = |error: std::io::Error| {
         Failure::of(Code::FileNotFound, format!("cannot open `{name}`")).because(&error)
     };
-    if job.scope.setting.terms.policy.as_ref().is_some_and(|policy| !policy.sqlite) {
+    if context.policy().is_some_and(|policy| !policy.sqlite) {
         return Err(Failure::of(Code::NotGranted, "this tenant may not open SQLite files")
             .hint("SQLite runs outside the sandbox, so the operator has to grant it"));
-    } else if !allowance.grants.lacking(&needs).is_empty() {
+    } else if !context.grants().lacking(&needs).is_empty() {
         return Err(refused());
     }
-    for folder in &allowance.grants.write {
-        std::fs::create_dir_all(allowance.folder.join(folder)).map_err(missing)?;
+    for folder in &context.grants().write {
+        std::fs::create_dir_all(context.folder().join(folder)).map_err(missing)?;
     }
-    let whole = allowance.folder.join(path);
+    let whole = context.folder().join(path);
     let real = match whole.parent().zip(whole.file_name()) {
         Some((folder, file)) if writes && !whole.exists() => {
             folder.canonicalize().map(|folder| folder.join(file))
@@ -69,13 +68,13 @@ fn granted(path: &Path, writes: bool, job: &Job) -> Result<std::path::PathBuf, F
         _ => whole.canonicalize(),
     };
     let real = real.map_err(missing)?;
-    let folders = allowance.grants.write.iter().chain(allowance.grants.read.iter().filter(|_| !writes));
-    let mut folders = folders.filter_map(|folder| allowance.folder.join(folder).canonicalize().ok());
+    let folders = context.grants().write.iter().chain(context.grants().read.iter().filter(|_| !writes));
+    let mut folders = folders.filter_map(|folder| context.folder().join(folder).canonicalize().ok());
     if folders.any(|folder| real.starts_with(folder)) { Ok(real) } else { Err(refused()) }
 }
 
 impl Sqlite {
-    pub(super) fn open(path: &Path, writes: bool, job: &Job) -> Result<Self, Failure> {
+    pub(super) fn open(path: &Path, writes: bool, context: &Context) -> Result<Self, Failure> {
         let access = if writes {
             OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE
         } else {
@@ -83,7 +82,7 @@ impl Sqlite {
         };
         let flags = access | OpenFlags::SQLITE_OPEN_NOFOLLOW | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let mut connection =
-            Connection::open_with_flags(granted(path, writes, job)?, flags).map_err(blame)?;
+            Connection::open_with_flags(granted(path, writes, context)?, flags).map_err(blame)?;
         let (interrupt, is_trusted) = (CancellationToken::new(), Arc::new(AtomicBool::new(false)));
         let (interrupted, trusted) = (interrupt.clone(), is_trusted.clone());
         let authorize = move |context: AuthContext<'_>| match context.action {
@@ -99,7 +98,7 @@ impl Sqlite {
             _ => Authorization::Allow,
         };
         connection.authorizer(Some(authorize)).map_err(blame)?;
-        let mut pace = job.runtime.0.executor.pacer();
+        let mut pace = context.pacer();
         let progress = move || {
             pace();
             interrupted.is_cancelled()
@@ -133,17 +132,17 @@ impl Sqlite {
         &self,
         sql: String,
         params: Vec<Value>,
-        output: &mut Writer,
-    ) -> Result<(), Stop> {
+        output: &mut Output<'_>,
+    ) -> Result<(), native::Error> {
         let (sender, mut batches) = mpsc::channel(1);
         let select = self.with(false, move |connection| select(connection, &sql, &params, &sender));
         let forward = async {
-            while let Some(packer) = batches.recv().await {
-                output.write(packer).await?;
+            while let Some(batch) = batches.recv().await {
+                output.write(batch).await?;
             }
             Ok(())
         };
-        tokio::try_join!(async { select.await.map_err(Stop::from) }, forward).map(drop)
+        tokio::try_join!(async { select.await.map_err(native::Error::from) }, forward).map(drop)
     }
 }
 
@@ -151,13 +150,13 @@ fn select(
     connection: &Connection,
     sql: &str,
     params: &[Value],
-    sender: &mpsc::Sender<Packer>,
+    sender: &mpsc::Sender<BatchBuilder>,
 ) -> Result<(), Failure> {
     let mut statement = prepare(connection, sql, params)?;
     check_names(statement.column_names())?;
     let keys: Vec<String> = statement.column_names().map(|name| format!("{}:", Value::from(name))).collect();
-    let (mut rows, mut packer, mut size, mut json) =
-        (statement.raw_query(), Packer::default(), 0, Vec::new());
+    let (mut rows, mut batch, mut size, mut json) =
+        (statement.raw_query(), BatchBuilder::default(), 0, Vec::new());
     while let Some(row) = rows.next().map_err(blame)? {
         json.clear();
         for (index, key) in keys.iter().enumerate() {
@@ -183,17 +182,17 @@ fn select(
             };
         }
         json.push(b'}');
-        packer.block(&json);
+        batch.block(&json);
         size += json.len();
         if size >= BATCH_BYTES {
             size = 0;
-            if sender.blocking_send(std::mem::take(&mut packer)).is_err() {
+            if sender.blocking_send(std::mem::take(&mut batch)).is_err() {
                 break;
             }
         }
     }
     // If nothing listens, the activity has ended already.
-    let _ = sender.blocking_send(packer);
+    let _ = sender.blocking_send(batch);
     Ok(())
 }
 
@@ -204,7 +203,7 @@ fn prepare<'a>(connection: &'a Connection, sql: &str, params: &[Value]) -> Resul
         let number =
             statement.parameter_name(index).and_then(|name| name[1..].parse::<usize>().ok()).unwrap_or(index);
         let value = params.get(number.wrapping_sub(1)).ok_or_else(|| too_few_params(number, params.len()))?;
-        let value = value_of(&value.to_string(), "").map_err(crate::connectors::invalid)?;
+        let value = value_of(&value.to_string(), "").map_err(crate::invalid)?;
         statement.raw_bind_parameter(index, value).map_err(blame)?;
     }
     Ok(statement)

@@ -11,7 +11,7 @@ use reqwest::{Response, StatusCode};
 use sluicegate_workflow::{Code, Failure, Grants, Origin};
 use url::Url;
 
-use crate::{Network, Size};
+use sluicegate_runtime::{Network, Size};
 
 const MOST_HOPS: usize = 6;
 const PULL_TIME: Duration = Duration::from_secs(300);

@@ -10,8 +10,7 @@ use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::quoted;
-use crate::connectors::job::Reader;
-use crate::pipes::{Marker, PipeError};
+use sluicegate_runtime::native::{self, Input, Item};
 
 const CHUNK_BYTES: usize = 4 << 20;
 const CHUNK_ROWS: usize = 1 << 16;
@@ -114,7 +113,7 @@ pub(super) fn text_of(json: &str) -> Result<Cow<'_, str>, String> {
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 pub(super) struct Gatherer<'a> {
-    reader: Reader,
+    reader: Input<'a>,
     table: &'a Table,
     labels: Vec<Option<Arc<str>>>,
     line: u64,
@@ -123,30 +122,32 @@ pub(super) struct Gatherer<'a> {
 }
 
 impl<'a> Gatherer<'a> {
-    pub(super) fn new(reader: Reader, table: &'a Table) -> Self {
+    pub(super) fn new(reader: Input<'a>, table: &'a Table) -> Self {
         Self { reader, table, labels: Vec::new(), line: 0, present: vec![false; table.columns.len()] }
     }
 
     /// The next chunk, which has no rows once the input is complete.
-    pub(super) async fn next(&mut self) -> Result<Chunk, PipeError> {
+    pub(super) async fn next(&mut self) -> Result<Chunk, native::Error> {
         let mut chunk = Chunk::default();
         while chunk.text.len() < CHUNK_BYTES
             && chunk.rows.len() < CHUNK_ROWS
             && let Some(batch) = self.reader.read().await?
         {
-            for (segment, mark) in batch.view().segments() {
-                // The pipe has checked that JSON is UTF-8.
-                segment.blocks().for_each(|block| {
-                    self.add(simdutf8::basic::from_utf8(block).unwrap_or_default(), &mut chunk)
-                });
-                match mark {
-                    Some(mark) if mark.marker == Marker::ListBegin => {
-                        self.labels.push(mark.label.as_deref().map(Arc::from).or_else(|| self.source()))
+            for item in batch.items() {
+                match item {
+                    // The pipe has checked that JSON is UTF-8.
+                    Item::Block(block) => {
+                        self.add(simdutf8::basic::from_utf8(block).unwrap_or_default(), &mut chunk)
                     }
-                    Some(_) => drop(self.labels.pop()),
-                    None => continue,
+                    Item::ListBegin(label) => {
+                        self.labels.push(label.map(Arc::from).or_else(|| self.source()));
+                        self.line = 0;
+                    }
+                    Item::ListEnd => {
+                        self.labels.pop();
+                        self.line = 0;
+                    }
                 }
-                self.line = 0;
             }
         }
         Ok(chunk)

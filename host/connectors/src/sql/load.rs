@@ -9,10 +9,9 @@ use sluicegate_workflow::{Code, Failure};
 
 use super::Load;
 use super::rows::{Chunk, Column, Gatherer, Table};
-use crate::Level;
-use crate::connectors::job::Writer;
-use crate::connectors::{Job, Stop, invalid};
-use crate::pipes::PipeError;
+use crate::invalid;
+use sluicegate_runtime::Level;
+use sluicegate_runtime::native::{Context, Error, Output};
 
 /// What a load has output. The ledger keeps it, so that a later attempt can output the same.
 pub(super) struct Receipt {
@@ -49,47 +48,49 @@ pub(super) trait Target {
     async fn commit(&mut self) -> Result<(), Failure>;
 }
 
-pub(super) async fn run(config: &Load, mut target: impl Target, job: &Job) -> Result<(), Stop> {
-    let key = job.scope.setting.is_recorded.then(|| job.scope.idempotency_key());
+pub(super) async fn run(config: &Load, mut target: impl Target, context: &Context) -> Result<(), Error> {
+    let key = context.may_be_repeated().then(|| context.idempotency_key());
     let mut rejects = Rejects {
-        output: job.writer("rejects"),
+        output: context.outputs("rejects").next(),
         limit: config.max_rejects.unwrap_or(1000),
         count: 0,
         kept: key.as_ref().map(|_| String::new()),
     };
     let rows = if let Some(receipt) = target.begin(key.as_deref()).await? {
         drop(target);
-        job.scope.log(
+        context.log(
             Level::Warn,
-            format!("an earlier attempt committed {} rows, so nothing is loaded again", receipt.rows),
+            &format!("an earlier attempt committed {} rows, so nothing is loaded again", receipt.rows),
         );
         // What comes before may have other outputs, which are whole only if it gets to its end.
-        let reader = job.reader();
+        let reader = context.input("input")?;
         while reader.read().await?.is_some() {}
         for reject in receipt.rejects.lines() {
             rejects.send(reject).await?;
         }
         receipt.rows
     } else {
-        let rows = fill(config, &mut target, &mut rejects, job).await?;
+        let rows = fill(config, &mut target, &mut rejects, context).await?;
         if let Some(key) = key {
             target.execute(RECORD, &[key.into(), rows.into(), rejects.kept.take().into()]).await?;
         }
         target.commit().await?;
         rows
     };
-    rejects.output.map(Writer::finish).transpose()?;
-    let mut output = job.output();
-    output.write_block(&rows.to_string()).await?;
-    Ok(output.finish()?)
+    if let Some(output) = rejects.output {
+        output.finish().await?;
+    }
+    let mut output = context.output("output")?;
+    output.write_block(rows.to_string().as_bytes()).await?;
+    output.finish().await
 }
 
 async fn fill(
     config: &Load,
     target: &mut impl Target,
-    rejects: &mut Rejects,
-    job: &Job,
-) -> Result<i64, Stop> {
+    rejects: &mut Rejects<'_>,
+    context: &Context,
+) -> Result<i64, Error> {
     for statement in config.before.iter() {
         target.execute(statement, &config.params).await?;
     }
@@ -108,7 +109,7 @@ async fn fill(
     table.key = config.upsert.iter().map(find).collect::<Result<_, _>>()?;
 
     let table = Arc::new(table);
-    let (mut gatherer, mut loaded) = (Gatherer::new(job.reader(), &table), 0);
+    let (mut gatherer, mut loaded) = (Gatherer::new(context.input("input")?, &table), 0);
     let mut next = gatherer.next().await?;
     while !next.rows.is_empty() {
         let chunk = Arc::new(next);
@@ -129,28 +130,27 @@ async fn fill(
             Ok(chunk.rows.len() - bad.len())
         };
         // The next chunk is parsed while the database works on this one.
-        let (inserted, gathered) =
-            tokio::try_join!(insert, async { gatherer.next().await.map_err(Stop::from) })?;
+        let (inserted, gathered) = tokio::try_join!(insert, gatherer.next())?;
         (loaded, next) = (loaded + inserted as i64, gathered);
-        job.scope.advance(loaded as u64);
+        context.progress(loaded as u64);
     }
     Ok(loaded)
 }
 
-struct Rejects {
-    output: Option<Writer>,
+struct Rejects<'a> {
+    output: Option<Output<'a>>,
     limit: usize,
     count: usize,
     /// For the receipt.
     kept: Option<String>,
 }
 
-impl Rejects {
+impl Rejects<'_> {
     fn room(&self) -> usize {
         self.output.as_ref().map_or(0, |_| self.limit - self.count)
     }
 
-    async fn add(&mut self, chunk: &Chunk, row: usize, why: &str) -> Result<(), Stop> {
+    async fn add(&mut self, chunk: &Chunk, row: usize, why: &str) -> Result<(), Error> {
         let (source, line) = (chunk.rows[row].source.as_deref(), chunk.rows[row].line);
         let refuse = |code: Code, more: &str| {
             let place = source.map(|source| format!(" of {source}")).unwrap_or_default();
@@ -178,10 +178,10 @@ impl Rejects {
     }
 
     /// Whether something reads it.
-    async fn send(&mut self, reject: &str) -> Result<bool, PipeError> {
+    async fn send(&mut self, reject: &str) -> Result<bool, Error> {
         let Some(output) = &mut self.output else { return Ok(false) };
-        match output.write_block(reject).await {
-            Err(PipeError::Closed) => Ok(false),
+        match output.write_block(reject.as_bytes()).await {
+            Err(Error::Closed) => Ok(false),
             sent => sent.map(|()| true),
         }
     }

@@ -12,25 +12,39 @@ use sluicegate_workflow::{Code, Destination, Failure, Grants, Origin, Size};
 use tokio::net::TcpStream;
 use url::Url;
 
-use super::{Connector, Job, Stop, Texts, invalid, parse};
-use crate::net::{cause, host_of};
-use crate::{Arity, Content};
+use crate::{Texts, describe, invalid};
+use sluicegate_runtime::native::{Context, Error, NativeActivity, async_trait, parse_config};
+use sluicegate_runtime::net::{cause, host_of};
+use sluicegate_runtime::{Content, Description, Port};
 
 const LARGEST_MAIL: Size = Size::mib(32);
 
-pub(super) const CONNECTOR: Connector = Connector {
-    name: "deliver-to-smtp",
-    summary: "Sends its input as one mail when the input is complete, and nothing if it is empty. 4xx is a temporary error.",
-    inputs: &[("input", "The body, or the attachment. At most 32 MiB.", Content::Bytes, Arity::One)],
-    outputs: &[],
-    schema: || schemars::schema_for!(Config),
-    needs: |config| {
-        let config: Config = parse(config)?;
+/// The activity `deliver-to-smtp`.
+pub struct DeliverToSmtp;
+
+#[async_trait]
+impl NativeActivity for DeliverToSmtp {
+    fn name(&self) -> &str {
+        "deliver-to-smtp"
+    }
+
+    fn describe(&self) -> Description {
+        let summary = "Sends its input as one mail when the input is complete, and nothing if it is empty. 4xx is a temporary error.";
+        let input = Port::new("input", Content::Bytes, "The body, or the attachment. At most 32 MiB.");
+        describe::<Config>(self.name(), summary).with_input(input)
+    }
+
+    fn check(&self, config: &str) -> Result<Grants, Failure> {
+        let config: Config = parse_config(config)?;
         config.headers()?;
-        Ok(Grants { net: vec![Destination::Origin(config.server()?.1)], ..Grants::default() })
-    },
-    run: |config, job| Box::pin(run(config, job)),
-};
+        let (_, origin) = config.server()?;
+        Ok(Grants { net: vec![Destination::Origin(origin)], ..Grants::default() })
+    }
+
+    async fn run(&self, config: &str, context: &Context) -> Result<(), Error> {
+        deliver(parse_config(config)?, context).await
+    }
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -105,10 +119,11 @@ impl Config {
     }
 }
 
-async fn run(config: &str, job: &Job) -> Result<(), Stop> {
-    let (config, reader, mut content) = (parse::<Config>(config)?, job.reader(), Vec::new());
+async fn deliver(config: Config, context: &Context) -> Result<(), Error> {
+    let reader = context.input("input")?;
+    let mut content = Vec::new();
     while let Some(batch) = reader.read().await? {
-        content.extend_from_slice(&batch.data);
+        content.extend_from_slice(batch.bytes());
         if content.len() > LARGEST_MAIL.bytes() {
             return Err(
                 Failure::of(Code::MailTooLarge, format!("the input is larger than {LARGEST_MAIL}")).into()
@@ -118,28 +133,28 @@ async fn run(config: &str, job: &Job) -> Result<(), Stop> {
     if content.is_empty() {
         return Ok(());
     }
-    let mail = config.mail(content, &job.scope.idempotency_key())?;
-    let mut connection = connect(&config, job).await?;
+    let mail = config.mail(content, &context.idempotency_key())?;
+    let mut connection = connect(&config, context).await?;
     if let Some((user, password)) = config.user.zip(config.password) {
         let credentials = Credentials::new(user, password);
         connection.auth(&[Mechanism::Plain, Mechanism::Login], &credentials).await.map_err(blame)?;
     }
     connection.send(mail.envelope(), &mail.formatted()).await.map_err(blame)?;
     // The mail has been taken, so a server that is slow to say goodbye must not fail it.
-    let _ = tokio::time::timeout(crate::GRACE / 2, connection.quit()).await;
+    let _ = tokio::time::timeout(sluicegate_runtime::advanced::GRACE / 2, connection.quit()).await;
     Ok(())
 }
 
 #[derive(Debug)]
 struct Secure(tokio_rustls::client::TlsStream<TcpStream>);
 
-async fn connect(config: &Config, job: &Job) -> Result<AsyncSmtpConnection, Failure> {
+async fn connect(config: &Config, context: &Context) -> Result<AsyncSmtpConnection, Failure> {
     let ((url, origin), name) = (config.server()?, ClientId::default());
-    let (stream, host) = (job.connect(&url).await?, host_of(&url));
+    let (stream, host) = (context.connect(&url).await?, host_of(&url));
     if url.scheme() == "smtps" {
         let server = host.to_owned().try_into().map_err(|_| invalid("`server` has no valid host"))?;
         let connector =
-            tokio_rustls::TlsConnector::from(std::sync::Arc::new(job.runtime.network().tls().clone()));
+            tokio_rustls::TlsConnector::from(std::sync::Arc::new(context.network().tls().clone()));
         let secure = connector.connect(server, stream).await.map_err(|error| lost(&error))?;
         return AsyncSmtpConnection::connect_with_transport(Box::new(Secure(secure)), &name)
             .await
@@ -152,10 +167,9 @@ async fn connect(config: &Config, job: &Job) -> Result<AsyncSmtpConnection, Fail
             return Err(Failure::of(Code::TlsFailed, "the mail server does not offer STARTTLS")
                 .hint("set `tls: false` to send in the clear"));
         }
-        let roots = job
-            .runtime
+        let roots = context
             .network()
-            .extra_roots
+            .extra_roots()
             .iter()
             .filter_map(|root| Certificate::from_der(root.to_vec()).ok());
         let tls =

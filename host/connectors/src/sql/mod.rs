@@ -16,36 +16,78 @@ use url::Url;
 
 use self::postgres::Postgres;
 use self::sqlite::Sqlite;
-use super::{Connector, Job, Stop, Texts, invalid, parse};
-use crate::{Arity, Content};
+use crate::{Texts, describe, invalid};
+use sluicegate_runtime::native::{Context, Error, NativeActivity, async_trait, parse_config};
+use sluicegate_runtime::{Arity, Content, Description, Port};
 
-pub(super) const QUERY: Connector = Connector {
-    name: "sql-query",
-    summary: "Streams the rows of a read-only query on SQLite or PostgreSQL.",
-    inputs: &[],
-    outputs: &[("output", "One object a row.", Content::Json, Arity::One)],
-    schema: || schemars::schema_for!(Query),
-    needs: |config| needs(&parse::<Query>(config)?.database, false),
-    run: |config, job| Box::pin(query(config, job)),
-};
+/// The activity `sql-query`.
+pub struct SqlQuery;
 
-pub(super) const LOAD: Connector = Connector {
-    name: "sql-load",
-    summary: "Loads rows into a table of SQLite or PostgreSQL, in one transaction that commits only after complete input.",
-    inputs: &[(
-        "input",
-        "One object a row. A missing key takes its column's default.",
-        Content::Json,
-        Arity::One,
-    )],
-    outputs: &[
-        ("output", "The number of rows, once they are committed.", Content::Json, Arity::One),
-        ("rejects", "Rows that the table refuses.", Content::Json, Arity::Optional),
-    ],
-    schema: || schemars::schema_for!(Load),
-    needs: |config| needs(&parse::<Load>(config)?.database, true),
-    run: |config, job| Box::pin(load(config, job)),
-};
+#[async_trait]
+impl NativeActivity for SqlQuery {
+    fn name(&self) -> &str {
+        "sql-query"
+    }
+
+    fn describe(&self) -> Description {
+        describe::<Query>(self.name(), "Streams the rows of a read-only query on SQLite or PostgreSQL.")
+            .with_output(Port::new("output", Content::Json, "One object a row."))
+    }
+
+    fn check(&self, config: &str) -> Result<Grants, Failure> {
+        needs(&parse_config::<Query>(config)?.database, false)
+    }
+
+    async fn run(&self, config: &str, context: &Context) -> Result<(), Error> {
+        let query: Query = parse_config(config)?;
+        let mut output = context.output("output")?;
+        match Database::of(&query.database)? {
+            Database::Postgres(url) => {
+                let postgres = Postgres::connect(&url, query.password.as_deref(), context).await?;
+                postgres.query(&query, &mut output).await?;
+            }
+            Database::Sqlite(path) => {
+                Sqlite::open(path, false, context)?.query(query.sql, query.params, &mut output).await?;
+            }
+        }
+        output.finish().await
+    }
+}
+
+/// The activity `sql-load`.
+pub struct SqlLoad;
+
+#[async_trait]
+impl NativeActivity for SqlLoad {
+    fn name(&self) -> &str {
+        "sql-load"
+    }
+
+    fn describe(&self) -> Description {
+        let summary = "Loads rows into a table of SQLite or PostgreSQL, in one transaction that commits only after complete input.";
+        let rows = "One object a row. A missing key takes its column's default.";
+        let rejects = Port::new("rejects", Content::Json, "Rows that the table refuses.");
+        describe::<Load>(self.name(), summary)
+            .with_input(Port::new("input", Content::Json, rows))
+            .with_output(Port::new("output", Content::Json, "The number of rows, once they are committed."))
+            .with_output(rejects.with_arity(Arity::Optional))
+    }
+
+    fn check(&self, config: &str) -> Result<Grants, Failure> {
+        needs(&parse_config::<Load>(config)?.database, true)
+    }
+
+    async fn run(&self, config: &str, context: &Context) -> Result<(), Error> {
+        let config: Load = parse_config(config)?;
+        match Database::of(&config.database)? {
+            Database::Postgres(url) => {
+                let postgres = Postgres::connect(&url, config.password.as_deref(), context).await?;
+                load::run(&config, postgres, context).await
+            }
+            Database::Sqlite(path) => load::run(&config, Sqlite::open(path, true, context)?, context).await,
+        }
+    }
+}
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -122,29 +164,6 @@ fn needs(database: &str, writes: bool) -> Result<Grants, Failure> {
         Database::Sqlite(_) if database.starts_with("[secret ") => Grants::default(),
         Database::Sqlite(path) => sqlite::needs(path, writes),
     })
-}
-
-async fn query(config: &str, job: &Job) -> Result<(), Stop> {
-    let (query, mut output) = (parse::<Query>(config)?, job.output());
-    match Database::of(&query.database)? {
-        Database::Postgres(url) => {
-            Postgres::connect(&url, query.password.as_deref(), job).await?.query(&query, &mut output).await?
-        }
-        Database::Sqlite(path) => {
-            Sqlite::open(path, false, job)?.query(query.sql, query.params, &mut output).await?
-        }
-    }
-    Ok(output.finish()?)
-}
-
-async fn load(config: &str, job: &Job) -> Result<(), Stop> {
-    let config = parse::<Load>(config)?;
-    match Database::of(&config.database)? {
-        Database::Postgres(url) => {
-            load::run(&config, Postgres::connect(&url, config.password.as_deref(), job).await?, job).await
-        }
-        Database::Sqlite(path) => load::run(&config, Sqlite::open(path, true, job)?, job).await,
-    }
 }
 
 /// A name as SQL takes it, whatever is in it.

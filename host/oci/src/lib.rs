@@ -1,4 +1,11 @@
 //! Components in OCI registries, in the CNCF layout for Wasm artifacts.
+//!
+//! ```
+//! let runtime = sluicegate_runtime::Runtime::builder().registry(sluicegate_oci::OciRegistry).build()?;
+//! # Ok::<(), sluicegate_runtime::Failure>(())
+//! ```
+
+mod fenced;
 
 use std::time::Duration;
 
@@ -13,13 +20,25 @@ use serde_json::json;
 use sluicegate_workflow::{Code, Failure, Grants, Origin, Size};
 use tokio::io::AsyncReadExt;
 
-use super::fenced::Fenced;
-use super::{Cache, Component, Digest, Wasm};
-use crate::{Network, limits};
+use self::fenced::Fenced;
+use sluicegate_runtime::registry::{Access, Downloads, Registry, SCHEME};
+use sluicegate_runtime::{Digest, Network, Runtime, Wasm};
 
-pub(crate) const SCHEME: &str = "oci://";
 const CONFIG_TYPE: &str = "application/vnd.wasm.config.v0+json";
 const LAYER_TYPE: &str = "application/wasm";
+
+/// Fetches `oci://` references, with the credentials of `docker login` unless the runtime is confined.
+pub struct OciRegistry;
+
+#[async_trait::async_trait]
+impl Registry for OciRegistry {
+    async fn pull(&self, reference: &str, access: Access<'_>) -> Result<Wasm, Failure> {
+        match access {
+            Access::User(downloads) => pull(reference, downloads).await,
+            Access::Confined { network, grants } => pull_granted(reference, network, grants).await,
+        }
+    }
+}
 
 struct Artifact<'a> {
     name: &'a str,
@@ -95,10 +114,10 @@ impl<'a> Artifact<'a> {
 }
 
 /// Fetches a component. What is pinned by a digest and in the cache needs no network.
-pub(crate) async fn pull(name: &str, cache: Option<&Cache>) -> Result<Wasm, Failure> {
+async fn pull(name: &str, downloads: Downloads<'_>) -> Result<Wasm, Failure> {
     let artifact = Artifact::parse(name)?;
     let pinned = artifact.reference.digest().map(str::parse::<Digest>).transpose()?;
-    let cached = |digest| cache?.blob(digest);
+    let cached = |digest| downloads.get(digest);
     let manifest = match pinned.and_then(cached) {
         Some(manifest) => manifest,
         None => {
@@ -106,7 +125,7 @@ pub(crate) async fn pull(name: &str, cache: Option<&Cache>) -> Result<Wasm, Fail
             let pulled = client.pull_manifest_raw(&artifact.reference, &auth, &[OCI_IMAGE_MEDIA_TYPE]).await;
             let manifest = pulled.map_err(|error| artifact.failed(&error))?.0.to_vec();
             pinned.iter().try_for_each(|pinned| pinned.verify(name, Digest::of(&manifest)))?;
-            cache.iter().for_each(|cache| cache.keep_blob(&manifest));
+            downloads.keep(&manifest);
             manifest
         }
     };
@@ -122,19 +141,19 @@ pub(crate) async fn pull(name: &str, cache: Option<&Cache>) -> Result<Wasm, Fail
         let stream =
             client.pull_blob_stream(&artifact.reference, layer).await?.map_err(std::io::Error::other);
         Ok(tokio_util::io::StreamReader::new(stream)
-            .take(limits::COMPONENT.0 + 1)
+            .take(Wasm::LARGEST.0 + 1)
             .read_to_end(&mut bytes)
             .await?)
     };
     download.await.map_err(|error| artifact.failed(&error))?;
     let wasm = Wasm::new(name, bytes)?;
     digest.verify(name, wasm.digest())?;
-    cache.iter().for_each(|cache| cache.keep_blob(wasm.bytes()));
+    downloads.keep(wasm.bytes());
     Ok(wasm)
 }
 
 /// Fetches a component for a tenant. The cache is not asked, since another may have filled it.
-pub(crate) async fn pull_granted(name: &str, network: &Network, grants: &Grants) -> Result<Wasm, Failure> {
+async fn pull_granted(name: &str, network: &Network, grants: &Grants) -> Result<Wasm, Failure> {
     let (artifact, client) = (Artifact::parse(name)?, Fenced { network, grants, token: Default::default() });
     let (reference, scheme) = (&artifact.reference, if artifact.is_local() { "http" } else { "https" });
     let url = |path: String| {
@@ -156,12 +175,13 @@ pub(crate) async fn pull_granted(name: &str, network: &Network, grants: &Grants)
         .try_for_each(|pin| pin.parse::<Digest>()?.verify(name, Digest::of(&manifest)))?;
     let digest: Digest = artifact.layer(&manifest)?.digest.parse()?;
     let wasm =
-        Wasm::new(name, client.get(&url(format!("blobs/{digest}"))?, LAYER_TYPE, limits::COMPONENT).await?)?;
+        Wasm::new(name, client.get(&url(format!("blobs/{digest}"))?, LAYER_TYPE, Wasm::LARGEST).await?)?;
     digest.verify(name, wasm.digest()).map(|()| wasm)
 }
 
-/// Uploads a component, and returns the reference that pins it.
-pub(crate) async fn push(name: &str, wasm: &Wasm, component: &Component) -> Result<String, Failure> {
+/// Uploads a component to `oci://…`, once `runtime` has checked it, and returns the reference that pins it.
+pub async fn push(runtime: &Runtime, wasm: &Wasm, name: &str) -> Result<String, Failure> {
+    let component = runtime.component(wasm).await?;
     let artifact = Artifact::parse(name)?;
     let (client, auth) = artifact.connect()?;
     let export = if component.is_agent() {

@@ -1,0 +1,60 @@
+//! The standard activities that run in the host, because they speak protocols that a guest cannot:
+//! `sql-query`, `sql-load` and `deliver-to-smtp`.
+//!
+//! ```
+//! let runtime = sluicegate_runtime::Runtime::builder().with(sluicegate_connectors::add).build()?;
+//! # Ok::<(), sluicegate_runtime::Failure>(())
+//! ```
+//!
+//! Each is a [`NativeActivity`](sluicegate_runtime::native::NativeActivity), and uses nothing of the
+//! runtime that an embedder's own could not.
+
+mod smtp;
+mod sql;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use sluicegate_runtime::{Builder, Code, Description, Failure};
+
+pub use self::smtp::DeliverToSmtp;
+pub use self::sql::{SqlLoad, SqlQuery};
+
+/// Adds every connector to a runtime's settings.
+pub fn add(builder: Builder) -> Builder {
+    builder.native(DeliverToSmtp).native(SqlQuery).native(SqlLoad)
+}
+
+/// The description of a connector whose configuration is a `Config`, without its ports.
+fn describe<Config: JsonSchema>(name: &str, summary: &str) -> Description {
+    Description::new(name, env!("CARGO_PKG_VERSION"), summary)
+        .with_config_schema(schemars::schema_for!(Config))
+}
+
+fn invalid(message: impl Into<String>) -> Failure {
+    Failure::of(Code::InvalidConfig, message)
+}
+
+/// One text, or a list of them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+enum Texts {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Default for Texts {
+    fn default() -> Self {
+        Self::Many(Vec::new())
+    }
+}
+
+impl std::ops::Deref for Texts {
+    type Target = [String];
+
+    fn deref(&self) -> &[String] {
+        match self {
+            Self::One(text) => std::slice::from_ref(text),
+            Self::Many(texts) => texts,
+        }
+    }
+}
