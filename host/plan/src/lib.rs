@@ -26,7 +26,7 @@ mod state;
 mod variables;
 
 pub use backoff::backoff;
-pub use messages::{Command, End, Event, Outcome};
+pub use messages::{Command, End, Event, Outcome, StopMode};
 pub use plan::{Plan, Start};
 pub use record::{Record, StepStatus};
 pub use state::{State, StepId};

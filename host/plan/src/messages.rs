@@ -17,11 +17,32 @@ pub enum Event {
     Finished(StepId, Outcome),
     /// The time of a [`Command::SetTimer`] has passed.
     Timer(StepId),
-    /// Someone wants the run to stop. With `now`, running pipelines do not get to finish.
-    Stop {
-        /// Whether to terminate running pipelines.
-        now: bool,
-    },
+    /// Someone wants the run to stop.
+    Stop(StopMode),
+}
+
+/// How a run is to stop. A later variant goes further, and overrides an earlier one.
+///
+/// It is stored, and given on the command line, as whether the stop is `now`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "bool", into = "bool")]
+pub enum StopMode {
+    /// No more steps start, and the pipelines that are running get to finish.
+    Graceful,
+    /// The pipelines that are running are terminated too.
+    Now,
+}
+
+impl From<bool> for StopMode {
+    fn from(now: bool) -> Self {
+        if now { Self::Now } else { Self::Graceful }
+    }
+}
+
+impl From<StopMode> for bool {
+    fn from(mode: StopMode) -> Self {
+        mode == StopMode::Now
+    }
 }
 
 /// How one attempt at a pipeline ended.

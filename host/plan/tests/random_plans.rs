@@ -147,7 +147,7 @@ impl World<'_> {
         );
         if hostile && random.u8(..40) == 0 {
             self.stopped = true;
-            return Event::Stop { now: random.bool() };
+            return Event::Stop(random.bool().into());
         } else if let Some(id) = timer.filter(|_| self.running.is_empty() || random.u8(..6) == 0) {
             self.timers.remove(&id);
             return Event::Timer(id);

@@ -135,7 +135,7 @@ impl<'a> Driver<'a> {
         loop {
             if let Some(now) = self.asked_stop().filter(|asked| Some(*asked) > self.carried.told_stop) {
                 self.carried.told_stop = Some(now);
-                self.apply(Event::Stop { now });
+                self.apply(Event::Stop(now.into()));
             }
             if !self.carried.has_begun {
                 self.begin(exclusive).await?;

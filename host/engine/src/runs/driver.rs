@@ -67,7 +67,7 @@ impl Driver<'_> {
         let (store, seq, handle) = (self.run.engine.store.clone(), self.run.key.seq, self.run.handle());
         let (mut stops, mut relay) = (handle.0.stop.subscribe(), pin!(self.run.relay_stops()));
         let (mut suspended, mut yielded) = (pin!(handle.suspended().fuse()), Instant::now());
-        handle.asked_stop().into_iter().for_each(|now| self.apply(Event::Stop { now }));
+        handle.asked_stop().into_iter().for_each(|now| self.apply(Event::Stop(now.into())));
         self.apply(Event::Begin);
         loop {
             // All that ended during the last commit goes into this one.
@@ -98,7 +98,7 @@ impl Driver<'_> {
                 biased;
                 Ok(()) = stops.changed() => {
                     let now = *stops.borrow() == Some(true);
-                    self.apply(Event::Stop { now });
+                    self.apply(Event::Stop(now.into()));
                 }
                 failure = &mut relay => return Err(failure),
                 Some(timer) = self.timers.next() => {

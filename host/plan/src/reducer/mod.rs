@@ -9,7 +9,7 @@ use std::collections::VecDeque;
 use sluicegate_workflow::{Body, Span, Step};
 
 use crate::state::{Live, Node};
-use crate::{Command, End, Event, Plan, State, StepId, StepStatus};
+use crate::{Command, End, Event, Plan, State, StepId, StepStatus, StopMode};
 
 impl Plan<'_> {
     /// Applies one event, and says what the driver must do. Its cost is that of the steps that
@@ -21,7 +21,7 @@ impl Plan<'_> {
             Event::Begin => turn.launch(0),
             Event::Finished(id, outcome) => turn.pipeline_finished(id, outcome),
             Event::Timer(id) => turn.timer_fired(id),
-            Event::Stop { now } => turn.stop(now),
+            Event::Stop(mode) => turn.stop(mode),
         }
         // A list and not recursion, since any number of steps in a row may end at once.
         while let Some(task) = turn.agenda.pop_front() {
@@ -158,10 +158,10 @@ impl<'a> Turn<'_, 'a> {
         if let Body::Pipeline(_) = self.step(id).body() { self.attempt(id) } else { self.time_out(id) }
     }
 
-    fn stop(&mut self, now: bool) {
+    fn stop(&mut self, mode: StopMode) {
         self.state.stopping = true;
         for id in self.state.steps() {
-            self.cut_short(id, now.then_some("stop"));
+            self.cut_short(id, (mode == StopMode::Now).then_some("stop"));
         }
     }
 }
