@@ -1,64 +1,83 @@
 //! The docs' examples work, and their links lead somewhere.
 
-use sluicegate_workflow::{Agent, Grants, Source, Workflow};
+use std::collections::HashMap;
+
+use sluicegate_workflow::{Agent, Failure, Grants, Source, Workflow};
 
 use crate::support::pages::blocks;
 use crate::support::services::{available, free_port};
 use crate::support::{Project, assert_has, guests, repository};
 
+/// These pages show a `tests.yaml`, which is no workflow. The tutorial's plan is run by its own test.
+const PAGES_WITH_TEST_CASES: [&str; 2] = ["docs/authoring.md", "docs/tutorial.md"];
+
+/// The path of every page, from the top of the repository.
 fn pages() -> Vec<String> {
-    let docs = Project::at(repository()).list("docs").into_iter().filter(|name| name.ends_with(".md"));
-    docs.map(|name| format!("docs/{name}"))
-        .chain(["README.md", "ARCHITECTURE.md"].map(str::to_owned))
-        .collect()
+    let mut pages = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned()];
+    for name in Project::at(repository()).list("docs") {
+        if name.ends_with(".md") {
+            pages.push(format!("docs/{name}"));
+        }
+    }
+    pages
+}
+
+/// Checks an example as what it looks like: a set of grants, an agent's file or a workflow.
+fn check_example(text: &str) -> Result<(), Failure> {
+    // An example writes `[...]` for what it leaves out.
+    let filled_in = text.replace("pipeline: [...]", "pipeline: [{ use: x }]").replace("[...]", "[]");
+    let source = Source::inline(filled_in);
+    if text.starts_with("allow:") {
+        source.parse::<HashMap<String, Grants>>()?;
+    } else if Agent::is_meant(&source) {
+        Agent::from_source(source, "agent")?;
+    } else {
+        Workflow::from_source(source)?;
+    }
+    Ok(())
 }
 
 #[test]
 fn every_workflow_in_the_docs_is_valid() {
     let mut count = 0;
-    // That page's is a list of test cases, which the tests of authoring run.
-    for text in
-        pages().iter().filter(|page| *page != "docs/authoring.md").flat_map(|page| blocks(page, "yaml"))
-    {
-        let source =
-            Source::inline(text.replace("pipeline: [...]", "pipeline: [{ use: x }]").replace("[...]", "[]"));
-        let checked = match &text {
-            text if text.starts_with("allow:") => {
-                source.parse::<std::collections::HashMap<String, Grants>>().map(drop)
-            }
-            _ if Agent::is_meant(&source) => Agent::from_source(source, "agent").map(drop),
-            _ => Workflow::from_source(source).map(drop),
-        };
-        assert_eq!(checked, Ok(()), "{text}");
-        count += 1;
+    for page in pages() {
+        if PAGES_WITH_TEST_CASES.contains(&page.as_str()) {
+            continue;
+        }
+        for text in blocks(&page, "yaml") {
+            assert_eq!(check_example(&text), Ok(()), "in {page}:\n{text}");
+            count += 1;
+        }
     }
     assert!(count > 5);
 }
 
+/// What follows the `#` in a link to this heading.
+fn anchor(heading: &str) -> String {
+    let title = heading.trim_start_matches('#').trim().to_lowercase();
+    title.replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && c != '-', "")
+}
+
+/// The targets of a page's links and images, apart from those that lead out of the repository.
+fn local_links(text: &str) -> Vec<&str> {
+    let targets = text.split("](").skip(1).filter_map(|rest| rest.split(')').next());
+    targets.filter(|target| !target.contains("://")).collect()
+}
+
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
-    let anchor = |heading: &str| {
-        heading
-            .trim_start_matches('#')
-            .trim()
-            .to_lowercase()
-            .replace(' ', "-")
-            .replace(|c: char| !c.is_alphanumeric() && c != '-', "")
-    };
-    for page in pages().iter().map(|page| repository().join(page)) {
-        let text = std::fs::read_to_string(&page).unwrap();
-        for link in text
-            .split("](")
-            .skip(1)
-            .filter_map(|rest| rest.split(')').next())
-            .filter(|link| !link.contains("://"))
-        {
+    for page in pages() {
+        let path = repository().join(&page);
+        let text = std::fs::read_to_string(&path).unwrap();
+        for link in local_links(&text) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let headings = std::fs::read_to_string(&target).unwrap_or_default();
-            let has_heading = heading.is_empty()
-                || headings.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
-            assert!(target.exists() && has_heading, "{link} in {}", page.display());
+            let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
+            assert!(target.exists(), "{link} in {page} leads to no file");
+            if !heading.is_empty() {
+                let target_text = std::fs::read_to_string(&target).unwrap();
+                let found = target_text.lines().any(|line| line.starts_with('#') && anchor(line) == heading);
+                assert!(found, "{link} in {page} leads to no heading");
+            }
         }
     }
 }

@@ -6,6 +6,7 @@ mod guides;
 #[path = "../e2e/support/mod.rs"]
 #[expect(dead_code, reason = "the other tests use the rest")]
 mod support;
+mod tutorial;
 
 use support::services::available;
 
