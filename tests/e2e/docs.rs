@@ -13,7 +13,7 @@ const PAGES_WITH_TEST_CASES: [&str; 2] = ["docs/authoring.md", "docs/tutorial.md
 
 /// The path of every page, from the top of the repository.
 fn pages() -> Vec<String> {
-    let mut pages = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned()];
+    let mut pages = vec!["README.md".to_owned(), "ARCHITECTURE.md".to_owned(), "CONTRIBUTING.md".to_owned()];
     for name in Project::at(repository()).list("docs") {
         if name.ends_with(".md") {
             pages.push(format!("docs/{name}"));
