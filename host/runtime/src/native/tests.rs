@@ -63,7 +63,7 @@ fn runtime() -> Runtime {
 }
 
 async fn load(activities: &str) -> Result<Pipeline, Failure> {
-    runtime().pipeline(Workflow::parse(format!("pipeline: [{activities}]"))?, &Variables::new()).await
+    runtime().pipeline(Workflow::parse(&format!("pipeline: [{activities}]"))?, &Variables::new()).await
 }
 
 async fn failure_of(activities: &str) -> Failure {
