@@ -70,32 +70,3 @@ fn pruning_keeps_new_and_running_runs_and_what_they_need() {
         );
     }
 }
-
-#[test]
-fn a_store_of_the_first_format_opens_with_its_runs_whole() {
-    let project = Project::plan("serial: [<a>, <b>]");
-    project.break_on("b", "user").run("").exits(2);
-    let before = project.json(&format!("runs {}", project.latest_run()));
-    std::fs::rename(project.path("state"), project.path("newer")).unwrap();
-    let old =
-        rusqlite::Connection::open(project.write("state/sluicegate.db", "").path("state/sluicegate.db"))
-            .unwrap();
-    old.execute_batch(include_str!("../../host/engine/src/store/v1.sql")).unwrap();
-    old.execute("ATTACH ? AS newer", [project.path("newer/sluicegate.db").to_str()]).unwrap();
-    for table in ["blobs", "runs", "run_blobs", "steps", "attempts", "logs"] {
-        let columns: String = old
-            .query_row("SELECT group_concat(name) FROM pragma_table_info(?, 'main')", [table], |row| {
-                row.get(0)
-            })
-            .unwrap();
-        old.execute(&format!("INSERT INTO main.{table} SELECT {columns} FROM newer.{table}"), []).unwrap();
-    }
-    old.execute_batch("PRAGMA application_id = 0x534C4754; PRAGMA user_version = 1").unwrap();
-    drop(old);
-    let after = project.json(&format!("runs {}", project.latest_run()));
-    for part in ["/error", "/attempts", "/logs", "/steps/a/outputs"] {
-        assert_eq!(after.pointer(part).unwrap(), before.pointer(part).unwrap());
-    }
-    project.mend("b").restart("").done();
-    assert_eq!(project.noted(), "a b b");
-}

@@ -22,12 +22,6 @@ pub async fn drive(
     screen.note(&format!("Run {}", run.id()));
     run.warnings().iter().for_each(|warning| screen.warning(warning));
     let (handle, is_plan) = (run.handle(), run.workflow().is_plan());
-    let driven = async {
-        match place {
-            Place::Temporal(cluster) => cluster.driver().drive(run, Default::default()).await,
-            _ => run.drive().await,
-        }
-    };
     let stop = async {
         signals.next().await;
         handle.stop(true);
@@ -42,7 +36,7 @@ pub async fn drive(
     let mut report = tokio::select! {
         biased;
         never = stop => never,
-        report = driven => report,
+        report = run.drive() => report,
         never = screen.animate(|rows| Some(steps::tree(&handle.report(false).ok()?, rows))) => never,
     };
     // A file that is just a pipeline gives what it would on this machine.

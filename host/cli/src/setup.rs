@@ -39,7 +39,11 @@ pub fn engine(
         _ => builder(screen, activities),
     };
     let (store, folder) = store_for(place)?;
-    Ok((Engine::new(builder.build()?, store), folder))
+    let mut engine = Engine::new(builder.build()?, store);
+    if let Place::Temporal(cluster) = place {
+        engine = engine.with_driver(cluster.driver());
+    }
+    Ok((engine, folder))
 }
 
 /// The component that `reference` names, for a command that sends its file somewhere.

@@ -10,44 +10,51 @@
 //! let report = run.drive().await;
 //! # Ok(()) }
 //! ```
+//!
+//! Runs are driven in this process, unless the engine is given another [`driver`].
 
 mod agents;
-#[doc(hidden)]
-pub mod remote;
+pub mod driver;
 mod runs;
-mod seal;
-mod store;
 
-pub use agents::{AgentOptions, AgentStatus, FailedEntry};
+use std::sync::Arc;
+
+pub use agents::AgentOptions;
 pub use runs::{Recorded, RestartOptions, RunHandle, Submission};
+pub use sluicegate_plan::StopMode;
 use sluicegate_runtime::Runtime;
-pub use store::{Attempt, History, RunFilter, RunSummary, Store, StoredLine, Try};
-// What is hidden is for the server and the Temporal driver, and changes with them.
-#[doc(hidden)]
-pub use {
-    seal::{Seal, random_bytes},
-    store::{Lock, Old, sql},
-};
+pub use sluicegate_store::agents::{AgentStatus, FailedEntry};
+pub use sluicegate_store::runs::{Attempt, History, RunAttempt, RunFilter, RunSummary, StoredLine};
+pub use sluicegate_store::{Owner, Store};
+
+use crate::driver::{Driver, Embedded};
 
 /// A runtime and a store, together. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Engine {
     runtime: Runtime,
     store: Store,
+    driver: Arc<dyn Driver>,
 }
 
 impl Engine {
     /// An engine that runs on `runtime` and records in `store`.
     pub fn new(runtime: Runtime, store: Store) -> Self {
-        Self { runtime, store }
+        Self { runtime, store, driver: Arc::new(Embedded) }
     }
 
-    /// Its runtime.
+    /// The same engine, whose runs are carried out by `driver`.
+    #[must_use]
+    pub fn with_driver(self, driver: Arc<dyn Driver>) -> Self {
+        Self { driver, ..self }
+    }
+
+    /// The runtime that it checks workflows on, and that runs them unless the driver is elsewhere.
     pub fn runtime(&self) -> &Runtime {
         &self.runtime
     }
 
-    /// Its store.
+    /// The store, for lists of runs, their reports and their logs.
     pub fn store(&self) -> &Store {
         &self.store
     }

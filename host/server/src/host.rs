@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::RwLock;
-use sluicegate_engine::remote::Elsewhere;
-use sluicegate_engine::{Lock, Seal, Store};
+use sluicegate_engine::driver::Driver;
 use sluicegate_runtime::{Code, Digest, Failure, Runtime};
+use sluicegate_store::hosting::SecretKey;
+use sluicegate_store::{Lock, LockName, Store};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -30,8 +31,8 @@ pub struct Options {
     pub keep_for: Duration,
     /// How many of each tenant's recorded runs are kept, and a tenth as many failed calls.
     pub keep_runs: u32,
-    /// What drives recorded runs, if not this process.
-    pub elsewhere: Option<Arc<dyn Elsewhere>>,
+    /// What drives recorded runs.
+    pub driver: Arc<dyn Driver>,
 }
 
 /// What all tenants share.
@@ -39,7 +40,7 @@ pub(crate) struct Commons {
     pub(crate) store: Store,
     pub(crate) runtime: Runtime,
     pub(crate) roster: Roster,
-    pub(crate) seal: Seal,
+    pub(crate) seal: SecretKey,
     pub(crate) options: Options,
     pub(crate) checks: Semaphore,
     /// One for each recorded run that has not ended.
@@ -91,10 +92,10 @@ impl Server {
                 format!("a server is using {} already", store.folder().display()),
             )
         };
-        let lock = store.try_lock("server")?.ok_or_else(busy)?;
+        let lock = Lock::try_take(&store, LockName::Server)?.ok_or_else(busy)?;
         let commons = Commons {
             roster: Roster::open(store.clone())?,
-            seal: Seal::of_folder(store.folder())?,
+            seal: SecretKey::of_folder(store.folder())?,
             store,
             runtime,
             options,
@@ -103,7 +104,7 @@ impl Server {
             draining: CancellationToken::new(),
             tasks: TaskTracker::new(),
         };
-        crate::tenant::check_key(&commons)?;
+        commons.seal.check_against(&commons.store)?;
         Ok(Self {
             host: Arc::new(Host { commons: Arc::new(commons), known: RwLock::default() }),
             _lock: lock,

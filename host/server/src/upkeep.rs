@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rusqlite::params;
-use sluicegate_engine::sql::{Json, Queries, now};
 use sluicegate_runtime::Failure;
+use sluicegate_store::hosting::Tenants;
+use sluicegate_store::time::now;
 
 use crate::host::Host;
 use crate::tenant::apart;
@@ -56,11 +56,9 @@ async fn tidy(host: &Host, is_thorough: bool) -> Result<(), Failure> {
 }
 
 fn wake_schedules(host: &Host) -> Result<(), Failure> {
-    let sql = "SELECT DISTINCT tenants.name FROM definitions INDEXED BY schedules_by_wake JOIN tenants ON id = tenant
-        WHERE kind = 'schedule' AND value ->> 'wake' <= ?";
-    let due: Vec<(String,)> = host.commons.store.read(|db| db.all(sql, [now()]))?;
+    let due = Tenants::of(&host.commons.store).with_schedules_due(now())?;
     let tenants: Vec<_> =
-        host.with_known(|known| due.iter().filter_map(|(name,)| known.tenants.get(name).cloned()).collect())?;
+        host.with_known(|known| due.iter().filter_map(|name| known.tenants.get(name).cloned()).collect())?;
     tenants.into_iter().for_each(|tenant| drop(tokio::spawn(tenant.run_schedules())));
     Ok(())
 }
@@ -69,16 +67,10 @@ pub(crate) async fn save_usage(host: &Host) -> Result<(), Failure> {
     let changed: Vec<_> = host
         .tenants()?
         .iter()
-        .filter_map(|tenant| Some((tenant.unsaved_usage()?, tenant.id.clone())))
+        .filter_map(|tenant| Some((tenant.id.clone(), tenant.unsaved_usage()?)))
         .collect();
     if changed.is_empty() {
         return Ok(());
     }
-    let sql = "UPDATE tenants SET usage = ? WHERE id = ?";
-    host.commons
-        .store
-        .write(move |db| {
-            changed.iter().try_for_each(|(usage, id)| db.run(sql, params![Json(usage), id]).map(drop))
-        })
-        .await
+    Tenants::of(&host.commons.store).save_usage(changed).await
 }

@@ -1,14 +1,16 @@
 //! Handing a recorded run to Temporal, and keeping its record abreast.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use sluicegate_engine::remote::{Bookmark, Elsewhere, Handover, Mirror, Update};
-use sluicegate_engine::sql::now;
-use sluicegate_engine::{Recorded, RunHandle};
+use sluicegate_engine::driver::{ActiveRun, Driver};
 use sluicegate_runtime::advanced::new_run_id;
-use sluicegate_runtime::{Code, Failure, Report, Runtime};
+use sluicegate_runtime::{Code, Failure, Report};
+use sluicegate_store::hosting::Definitions;
+use sluicegate_store::runs::{Bookmark, RunRecord, Update};
+use sluicegate_store::time::now;
+use sluicegate_store::{Blobs, Owner};
 use temporalio_client::errors::{WorkflowGetResultError, WorkflowQueryError, WorkflowStartError};
 use temporalio_client::tonic::Code as RpcCode;
 use temporalio_client::{WorkflowExecutionStatus, WorkflowStartOptions};
@@ -27,120 +29,121 @@ const QUERY_TIME: Duration = Duration::from_secs(10);
 const AGAIN: Duration = Duration::from_secs(1);
 
 #[async_trait]
-impl Elsewhere for Cluster {
-    async fn drive(&self, mut run: Recorded, secrets: BTreeMap<String, String>) -> Report {
-        let mut driven = run.turn(async {}).await.map(drop);
-        let handle = run.handle();
-        while driven.is_ok() && !handle.is_suspended() {
-            driven = tokio::select! {
-                driven = self.see_through(&run, &secrets) => driven,
-                () = handle.suspended() => Ok(()),
-            };
-            // Nobody is waiting on a server's run to be told, and it has been accepted.
-            let is_tenants = !run.handover().store.tenant().is_empty();
-            match &driven {
-                Err(failure)
-                    if is_tenants
-                        && matches!(failure.code, Code::TemporalUnavailable | Code::StoreUnavailable) =>
-                {
-                    tracing::warn!(run = run.id(), "{failure}; trying again");
-                    tokio::time::sleep(5 * AGAIN).await;
-                    driven = Ok(());
+impl Driver for Cluster {
+    async fn drive(&self, run: &mut ActiveRun) -> Result<(), Failure> {
+        let run = &*run;
+        let follow = async {
+            loop {
+                match self.see_through(run).await {
+                    // Nobody is waiting on a server's run to be told, and it has been accepted.
+                    Err(failure)
+                        if run.owner().is_tenant()
+                            && matches!(failure.code, Code::TemporalUnavailable | Code::StoreUnavailable) =>
+                    {
+                        tracing::warn!(run = run.id(), "{failure}; trying again");
+                        tokio::time::sleep(5 * AGAIN).await;
+                    }
+                    followed => return followed,
                 }
-                _ => break,
             }
+        };
+        tokio::select! {
+            biased;
+            () = run.suspended() => Ok(()),
+            followed = follow => followed,
         }
-        run.conclude(driven)
     }
 
-    async fn forget(&self, tenant: &str, id: &str) -> Result<(), Failure> {
-        let run = RunRef { tenant: tenant.to_owned(), id: id.to_owned() };
+    async fn forget_run(&self, owner: &Owner, id: &str) -> Result<(), Failure> {
+        let run = RunRef { owner: owner.clone(), id: id.to_owned() };
         self.bucket.delete_folder(&run.stash()).await?;
         self.bucket.delete_folder(&run.path("")).await?;
         self.bucket.delete(&run.summary()).await
     }
 
-    async fn forget_tenant(&self, tenant: &str) -> Result<(), Failure> {
-        for id in self.ids(tenant).await? {
+    async fn forget_owner(&self, owner: &Owner) -> Result<(), Failure> {
+        for id in self.ids(owner).await? {
             if self.running(&id).await?.is_some() {
                 self.workflow(&id).terminate(Default::default()).await.map_err(unavailable)?;
             }
         }
-        self.bucket.delete_folder(&home(tenant)).await
+        self.bucket.delete_folder(&home(owner)).await
     }
 }
 
 impl Cluster {
     /// Submits a run unless that has been done, and follows it until it ends.
-    async fn see_through(&self, run: &Recorded, secrets: &BTreeMap<String, String>) -> Result<(), Failure> {
-        let (handle, Handover { store, runtime, mirror, .. }) = (run.handle(), run.handover());
-        let reference = RunRef { tenant: store.tenant().to_string(), id: run.id().to_owned() };
-        let bookmark = match self.under_way(&reference, &mirror).await? {
+    async fn see_through(&self, run: &ActiveRun) -> Result<(), Failure> {
+        let reference = RunRef { owner: run.owner().clone(), id: run.id().to_owned() };
+        let bookmark = match self.under_way(&reference, run.record()).await? {
             Some(bookmark) => bookmark,
-            None => self.submit(run, reference.clone(), secrets.clone()).await?,
+            None => self.submit(run, reference.clone()).await?,
         };
-        let stint = StintRef { run: reference, name: bookmark.stint };
-        let follower =
-            Follower { cluster: self, run, stint, mirror, runtime, known: bookmark.updates, next: 0 };
+        let stint = StintRef { run: reference, name: bookmark.attempt };
+        let follower = Follower { cluster: self, run, stint, known: bookmark.updates, next: 0 };
         tokio::select! {
             followed = follower.follow() => followed,
-            never = self.relay_stops(run.id(), &handle) => never,
+            never = self.relay_stops(run) => never,
         }
     }
 
     /// The stint that an interrupted process was following, if that is still running or came to its end.
-    async fn under_way(&self, run: &RunRef, mirror: &Mirror) -> Result<Option<Bookmark>, Failure> {
-        let Some(bookmark) = mirror.bookmark()? else { return Ok(None) };
-        let stint = StintRef { run: run.clone(), name: bookmark.stint.clone() };
+    async fn under_way(&self, run: &RunRef, record: &RunRecord) -> Result<Option<Bookmark>, Failure> {
+        let Some(bookmark) = record.bookmark()? else { return Ok(None) };
+        let stint = StintRef { run: run.clone(), name: bookmark.attempt.clone() };
         if self.running(&run.id).await?.is_none()
             && self.archived(&stint, 0).await?.last().is_none_or(|last| last.end.is_none())
         {
             return Ok(None);
         }
-        mirror.rewind(self.bucket.read::<Stint>(&stint.path()).await?.steps).await?;
+        record.rewind(self.bucket.read::<Stint>(&stint.path()).await?.steps).await?;
         Ok(Some(bookmark))
     }
 
     /// Puts all that workers need in the shared store, and starts the workflow.
-    async fn submit(
-        &self,
-        run: &Recorded,
-        reference: RunRef,
-        secrets: BTreeMap<String, String>,
-    ) -> Result<Bookmark, Failure> {
-        let Handover { store, runtime, frozen, state, steps, mirror, input } = run.handover();
-        for digest in frozen.components.values().chain([&frozen.text]) {
-            self.bucket
-                .keep_blob(&reference.blobs(), *digest, || store.blob(*digest).map(Into::into))
-                .await?;
+    async fn submit(&self, run: &ActiveRun, reference: RunRef) -> Result<Bookmark, Failure> {
+        let frozen = run.frozen();
+        let store = run.record().store();
+        for digest in frozen.blobs() {
+            self.bucket.keep_blob(&reference.blobs(), digest, || Blobs::of(store).get(digest)).await?;
         }
+        let secrets = Definitions::of(store).sealed_secrets(run.workflow())?;
         let earlier = self.bucket.names(&reference.path("stints")).await?.len();
         // The command line has put its input there itself.
-        if frozen.has_input && earlier == 0 && !reference.tenant.is_empty() {
-            self.bucket.upload(&reference.path("input"), input, |_| Ok(())).await?;
+        if frozen.has_input && earlier == 0 && reference.owner.is_tenant() {
+            self.bucket.upload(&reference.path("input"), run.record().input(), |_| Ok(())).await?;
         }
-        let (stint, policy) =
-            (StintRef { run: reference, name: format!("{earlier:06}-{}", new_run_id()) }, runtime.policy());
+        let (stint, policy) = (
+            StintRef { run: reference, name: format!("{earlier:06}-{}", new_run_id()) },
+            run.runtime().policy(),
+        );
         let width = policy.iter().flat_map(|policy| policy.activities).fold(WIDTH, u32::min) as usize;
         let streams_output = policy.is_none() && !run.workflow().is_plan();
-        let began = Stint { frozen: frozen.clone(), steps, started: now(), policy, secrets, streams_output };
-        let bookmark = Bookmark { stint: stint.name.clone(), updates: 0 };
+        let began = Stint {
+            frozen: frozen.clone(),
+            steps: run.steps(),
+            started: now(),
+            policy,
+            secrets,
+            streams_output,
+        };
+        let bookmark = Bookmark { attempt: stint.name.clone(), updates: 0 };
         self.bucket.write(&stint.path(), &began).await?;
         self.bucket.write(&stint.run.summary(), &began.summary(None)).await?;
-        mirror.record(Vec::new(), bookmark.clone()).await?;
+        run.record().follow(Vec::new(), bookmark.clone()).await?;
 
         let (due, timers, told_stop) = Default::default();
         let carried = Carried {
             stint: stint.clone(),
             frozen: began.frozen,
             text: run.workflow().source().text.clone(),
-            state: state.clone(),
+            state: run.state().clone(),
             width,
             has_begun: false,
             archived: 0,
             due,
             timers,
-            stop: run.handle().asked_stop(),
+            stop: run.requested_stop(),
             told_stop,
         };
         let options = WorkflowStartOptions::new(&self.task_queue, run.id())
@@ -158,7 +161,7 @@ impl Cluster {
             {
                 self.bucket.delete(&stint.path()).await?;
                 if earlier == 0 {
-                    self.forget(&stint.run.tenant, run.id()).await?;
+                    self.forget_run(run.owner(), run.id()).await?;
                 }
                 Err(Failure::of(
                     Code::TemporalRefused,
@@ -170,12 +173,12 @@ impl Cluster {
         }
     }
 
-    async fn relay_stops<T>(&self, id: &str, handle: &RunHandle) -> T {
+    async fn relay_stops<T>(&self, run: &ActiveRun) -> T {
         let mut sent = None;
         loop {
-            let now = handle.stop_beyond(sent).await;
-            match self.workflow(id).signal(PlanWorkflow::stop, now, Default::default()).await {
-                Ok(()) => sent = Some(now),
+            let mode = run.next_stop(sent).await;
+            match self.workflow(run.id()).signal(PlanWorkflow::stop, mode, Default::default()).await {
+                Ok(()) => sent = Some(mode),
                 Err(_) => tokio::time::sleep(AGAIN).await,
             }
         }
@@ -243,10 +246,8 @@ impl Cluster {
 
 struct Follower<'a> {
     cluster: &'a Cluster,
-    run: &'a Recorded,
+    run: &'a ActiveRun,
     stint: StintRef,
-    mirror: Mirror,
-    runtime: &'a Runtime,
     /// How many updates an interrupted process had recorded, and the number of the one to come.
     known: usize,
     next: usize,
@@ -279,7 +280,7 @@ impl Follower<'_> {
                 tokio::join!(cluster.live(&self.stint, self.next), cluster.heartbeats(id))
             };
             let Some((updates, running)) = closed.run_until_cancelled(look).await else { break };
-            self.run.show_running(running.unwrap_or_default());
+            self.run.show_remote_steps(running.unwrap_or_default());
             match updates {
                 // The end is taken from the shared store, so that it is there for others by then.
                 Ok(Some(updates)) => {
@@ -297,7 +298,7 @@ impl Follower<'_> {
         }
         let (updates, _) = cluster.updates(&self.stint, self.next).await?;
         let has_ended = updates.last().is_some_and(|last| last.end.is_some());
-        self.run.show_running(HashMap::new());
+        self.run.show_remote_steps(HashMap::new());
         self.record(updates).await?;
         if has_ended {
             return Ok(());
@@ -320,13 +321,20 @@ impl Follower<'_> {
             .take(self.known.saturating_sub(self.next))
             .for_each(|update| update.attempts.clear());
         for attempt in updates.iter().flat_map(|update| &update.attempts) {
-            self.runtime.meter().count_remote(&attempt.report);
-            self.runtime.meter().overdraw(serde_json::to_vec(attempt).map_or(0, |json| json.len() as u64));
-            attempt.logs.iter().for_each(|line| self.runtime.logger()(line.shown()));
+            self.run.runtime().meter().count_remote(&attempt.report);
+            self.run
+                .runtime()
+                .meter()
+                .overdraw(serde_json::to_vec(attempt).map_or(0, |json| json.len() as u64));
+            attempt.logs.iter().for_each(|line| self.run.runtime().logger()(line.shown()));
         }
         self.next += updates.len();
-        self.mirror
-            .record(updates, Bookmark { stint: self.stint.name.clone(), updates: self.next.max(self.known) })
+        self.run
+            .record()
+            .follow(
+                updates,
+                Bookmark { attempt: self.stint.name.clone(), updates: self.next.max(self.known) },
+            )
             .await
     }
 }

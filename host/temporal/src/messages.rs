@@ -5,36 +5,41 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::StoredLine;
-use sluicegate_engine::remote::{Frozen, StepRow, Task, Update};
-use sluicegate_plan::{Outcome, State, StepId};
+use sluicegate_engine::driver::Task;
+use sluicegate_plan::{Outcome, State, StepId, StopMode};
 use sluicegate_runtime::{Policy, Report};
+use sluicegate_store::Owner;
+use sluicegate_store::runs::{FrozenPlan, StepRow, StoredLine, Update};
 
-/// The folder of a tenant's runs and components. The command line's tenant is "".
-pub(crate) fn home(tenant: &str) -> String {
-    if tenant.is_empty() { "own".to_owned() } else { format!("tenants/{tenant}") }
+/// The folder of an owner's runs and components.
+pub(crate) fn home(owner: &Owner) -> String {
+    match owner {
+        Owner::Local => "own".to_owned(),
+        Owner::Tenant(id) => format!("tenants/{id}"),
+    }
 }
 
 /// A run. Its id is that of its Temporal workflow too.
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct RunRef {
-    pub(crate) tenant: String,
+    #[serde(rename = "tenant")]
+    pub(crate) owner: Owner,
     pub(crate) id: String,
 }
 
 impl RunRef {
     pub(crate) fn blobs(&self) -> String {
-        home(&self.tenant) + "/blobs"
+        home(&self.owner) + "/blobs"
     }
 
     /// Its line of the list of runs.
     pub(crate) fn summary(&self) -> String {
-        format!("{}/index/{}", home(&self.tenant), self.id)
+        format!("{}/index/{}", home(&self.owner), self.id)
     }
 
     /// What `store-put` has kept, for all of its tenant's runs.
     pub(crate) fn stashes(&self) -> String {
-        home(&self.tenant) + "/stash"
+        home(&self.owner) + "/stash"
     }
 
     pub(crate) fn stash(&self) -> String {
@@ -43,7 +48,7 @@ impl RunRef {
 
     /// Something else of its own.
     pub(crate) fn path(&self, rest: &str) -> String {
-        format!("{}/runs/{}/{rest}", home(&self.tenant), self.id)
+        format!("{}/runs/{}/{rest}", home(&self.owner), self.id)
     }
 }
 
@@ -69,7 +74,7 @@ impl StintRef {
 /// How a stint began.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Stint {
-    pub(crate) frozen: Frozen,
+    pub(crate) frozen: FrozenPlan,
     pub(crate) steps: Vec<StepRow>,
     pub(crate) started: i64,
     /// A tenant's.
@@ -103,7 +108,7 @@ impl<T> Parcel<T> {
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Carried {
     pub(crate) stint: StintRef,
-    pub(crate) frozen: Frozen,
+    pub(crate) frozen: FrozenPlan,
     pub(crate) text: String,
     pub(crate) state: State,
     /// How many of its steps may be with workers at once.
@@ -116,8 +121,8 @@ pub(crate) struct Carried {
     /// When each timer fires, in milliseconds since 1970.
     pub(crate) timers: BTreeMap<StepId, i64>,
     /// The stop that has been asked for, and whether the reducer has been told of it.
-    pub(crate) stop: Option<bool>,
-    pub(crate) told_stop: Option<bool>,
+    pub(crate) stop: Option<StopMode>,
+    pub(crate) told_stop: Option<StopMode>,
 }
 
 /// Consecutive updates of a stint.

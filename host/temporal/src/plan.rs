@@ -9,9 +9,10 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
-use sluicegate_engine::remote::{Ended, StepRow, Task, Update};
-use sluicegate_plan::{Command, End, Event, Outcome, Plan, StepId};
+use sluicegate_engine::driver::Task;
+use sluicegate_plan::{Command, End, Event, Outcome, Plan, StepId, StopMode};
 use sluicegate_runtime::{Code, Failure, Report, RunStatus};
+use sluicegate_store::runs::{EndedAttempt, StepRow, Update};
 use sluicegate_workflow::Exclusive;
 use temporalio_common::{Priority, RetryPolicy};
 use temporalio_macros::{workflow, workflow_methods};
@@ -42,7 +43,7 @@ const CLAIM_AGAIN_MS: i64 = 2000;
 #[derive(Default)]
 pub(crate) struct PlanWorkflow {
     stint: Option<StintRef>,
-    stop: Option<bool>,
+    stop: Option<StopMode>,
     /// The updates that are not yet in the shared store.
     held: Updates,
 }
@@ -72,8 +73,8 @@ impl PlanWorkflow {
     }
 
     #[signal]
-    pub(crate) fn stop(&mut self, _ctx: &mut SyncWorkflowContext<Self>, now: bool) {
-        self.stop = self.stop.max(Some(now));
+    pub(crate) fn stop(&mut self, _ctx: &mut SyncWorkflowContext<Self>, mode: StopMode) {
+        self.stop = self.stop.max(Some(mode));
     }
 
     /// The updates of a stint from a number on, as far as they are not in the shared store.
@@ -133,9 +134,9 @@ fn local() -> LocalActivityOptions {
 impl<'a> Driver<'a> {
     async fn drive(mut self, exclusive: Option<Exclusive>) -> WorkflowResult<RunStatus> {
         loop {
-            if let Some(now) = self.asked_stop().filter(|asked| Some(*asked) > self.carried.told_stop) {
-                self.carried.told_stop = Some(now);
-                self.apply(Event::Stop(now.into()));
+            if let Some(mode) = self.asked_stop().filter(|asked| Some(*asked) > self.carried.told_stop) {
+                self.carried.told_stop = Some(mode);
+                self.apply(Event::Stop(mode));
             }
             if !self.carried.has_begun {
                 self.begin(exclusive).await?;
@@ -180,8 +181,10 @@ impl<'a> Driver<'a> {
             .map_or(0, |since| since.as_millis() as i64)
     }
 
-    fn asked_stop(&self) -> Option<bool> {
-        self.ctx.state(|own| own.stop).max(self.ctx.cancellation_token().is_cancelled().then_some(true))
+    fn asked_stop(&self) -> Option<StopMode> {
+        self.ctx
+            .state(|own| own.stop)
+            .max(self.ctx.cancellation_token().is_cancelled().then_some(StopMode::Now))
     }
 
     /// Begins, unless another run of the file is under way and `exclusive` minds that.
@@ -194,7 +197,7 @@ impl<'a> Driver<'a> {
             self.carried.has_begun = true;
             self.apply(Event::Begin);
         } else if exclusive == Some(Exclusive::Fail) {
-            self.update.ends(End::Failed(self.carried.frozen.already_running()));
+            self.update.set_end(End::Failed(self.carried.frozen.already_running()));
         }
         Ok(())
     }
@@ -225,8 +228,8 @@ impl<'a> Driver<'a> {
             self.timer = Some((time, timer.map(drop).boxed_local()));
         }
         // Cancelling the workflow ends this wait too.
-        let mut stop =
-            (told != Some(true)).then(|| ctx.wait_condition(move |own| own.stop > told).boxed_local());
+        let mut stop = (told != Some(StopMode::Now))
+            .then(|| ctx.wait_condition(move |own| own.stop > told).boxed_local());
         poll_fn(|cx| {
             if stop.as_mut().is_some_and(|stop| stop.poll_unpin(cx).is_ready()) {
                 return Poll::Ready(Happening::Stop);
@@ -262,7 +265,7 @@ impl<'a> Driver<'a> {
 
     fn assign(&mut self, step: StepId, follows_loss: bool) {
         let (Carried { stint, state, .. }, cancel) = (&self.carried, WorkflowCancellationToken::new());
-        let task = Task::new(&stint.run.tenant, &self.plan, state, step).with_values(&self.plan, state, step);
+        let task = Task::new(&stint.run.owner, &self.plan, state, step).with_values(&self.plan, state, step);
         let options = ActivityOptions::with_start_to_close_timeout(FOR_EVER)
             .heartbeat_timeout(SILENCE)
             // The reducer decides on retries.
@@ -270,7 +273,7 @@ impl<'a> Driver<'a> {
             .cancellation_type(ActivityCancellationType::WaitCancellationCompleted)
             .cancellation_token(cancel.clone())
             .summary(format!("{:.100}", task.name))
-            .priority(Priority::builder().fairness_key(format!("{:.64}", stint.run.tenant)).build());
+            .priority(Priority::builder().fairness_key(format!("{:.64}", stint.run.owner.key())).build());
         let assignment = Parcel::small(&stint.run, Assignment { stint: stint.clone(), task, follows_loss });
         let answer = self.ctx.execute_activity(Activities::step, assignment, options.build()).boxed_local();
         self.running.push(Running { step, answer, cancel, cause: None });
@@ -307,8 +310,12 @@ impl<'a> Driver<'a> {
         {
             activity.caused_by = cause.clone().or(activity.caused_by.take());
         }
-        let ended =
-            Ended { step: state.name(step).to_owned(), number: state.record(step).attempts, report, logs };
+        let ended = EndedAttempt {
+            step: state.name(step).to_owned(),
+            number: state.record(step).attempts,
+            report,
+            logs,
+        };
         let bytes = serde_json::to_vec(&ended).map_or(0, |json| json.len());
         (self.held_bytes, self.history_bytes) =
             (self.held_bytes + bytes, self.history_bytes + bytes.min(INLINE));
@@ -336,7 +343,7 @@ impl<'a> Driver<'a> {
                     _ = timers.insert(step, now.saturating_add(after.min(FOR_EVER).as_millis() as i64))
                 }
                 Command::CancelTimer(step) => _ = timers.remove(&step),
-                Command::End(end) => self.update.ends(end),
+                Command::End(end) => self.update.set_end(end),
             }
         }
         if !unstarted.is_empty() {

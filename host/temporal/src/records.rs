@@ -1,11 +1,12 @@
 //! Reading and stopping the command line's runs from any machine, and publishing a pipeline by name.
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use sluicegate_engine::remote::{Bookmark, Frozen, Mirror, Update};
-use sluicegate_engine::sql::timestamp;
-use sluicegate_engine::{RunSummary, Store, Try};
+use sluicegate_engine::{RunAttempt, RunSummary, StopMode, Store};
 use sluicegate_runtime::advanced::{ActivityCodes, Data, Program};
 use sluicegate_runtime::{Code, Failure, RunStatus};
+use sluicegate_store::runs::{Bookmark, FrozenPlan, RunStart, Runs, Update, only_match};
+use sluicegate_store::time::timestamp;
+use sluicegate_store::{Blobs, Lock, LockName, Owner};
 
 use crate::cluster::unavailable;
 use crate::messages::{RunRef, Stint, StintRef, home};
@@ -15,7 +16,7 @@ use crate::{Bucket, Cluster};
 impl Stint {
     pub(crate) fn summary(&self, last: Option<&Update>) -> RunSummary {
         let (status, error) = last.and_then(|last| last.end.clone()).unwrap_or_default();
-        let latest = Try {
+        let latest = RunAttempt {
             status,
             started: timestamp(self.started),
             ended: last.map(|last| timestamp(last.time)),
@@ -26,11 +27,11 @@ impl Stint {
 }
 
 pub(crate) fn own(id: &str) -> RunRef {
-    RunRef { tenant: String::new(), id: id.to_owned() }
+    RunRef { owner: Owner::Local, id: id.to_owned() }
 }
 
 pub(crate) fn published(name: &str) -> String {
-    format!("{}/published/{name}", home(""))
+    format!("{}/published/{name}", home(&Owner::Local))
 }
 
 impl Bucket {
@@ -40,7 +41,7 @@ impl Bucket {
             return Err(Failure::of(Code::NotAPipeline, "only a pipeline can be called as an activity")
                 .hint("run a plan with `run --temporal`"));
         }
-        let (frozen, blobs) = (Frozen::new(program, Default::default(), true), own("").blobs());
+        let (frozen, blobs) = (FrozenPlan::new(program, Default::default(), true), own("").blobs());
         for wasm in files.values() {
             self.keep_blob(&blobs, wasm.digest(), || Ok(wasm.stored_bytes())).await?;
         }
@@ -50,8 +51,8 @@ impl Bucket {
 }
 
 impl Cluster {
-    pub(crate) async fn ids(&self, tenant: &str) -> Result<Vec<String>, Failure> {
-        self.bucket.names(&(home(tenant) + "/index")).await
+    pub(crate) async fn ids(&self, owner: &Owner) -> Result<Vec<String>, Failure> {
+        self.bucket.names(&(home(owner) + "/index")).await
     }
 
     /// The whole id of the run whose id is, or begins with, `start`.
@@ -59,8 +60,9 @@ impl Cluster {
         if let Some(run) = self.bucket.find::<RunSummary>(&own(start).summary()).await.ok().flatten() {
             return Ok(run.id);
         }
-        let matches = self.ids("").await?.into_iter().filter(|id| id.starts_with(&start.to_lowercase()));
-        sluicegate_engine::remote::only_run(start, matches.take(2).collect())
+        let matches =
+            self.ids(&Owner::Local).await?.into_iter().filter(|id| id.starts_with(&start.to_lowercase()));
+        only_match(start, matches.take(2).collect())
     }
 
     /// Up to `limit` runs, newest first.
@@ -76,21 +78,16 @@ impl Cluster {
             }
             Ok(run)
         };
-        stream::iter(self.ids("").await?.into_iter().rev().take(limit as usize))
+        stream::iter(self.ids(&Owner::Local).await?.into_iter().rev().take(limit as usize))
             .map(summary)
             .buffered(16)
             .try_collect()
             .await
     }
 
-    /// Copies a run into `store`, with its plan and components if `whole`, and gives its id. It
-    /// counts as running there, if it is, for as long as the mirror is held.
-    pub async fn fetch(
-        &self,
-        id: &str,
-        store: &Store,
-        whole: bool,
-    ) -> Result<(String, Option<Mirror>), Failure> {
+    /// Copies a run into `store`, with its plan and components if `whole`. If it is running,
+    /// this gives its lock, and it counts as running there for as long as that is held.
+    pub async fn fetch(&self, id: &str, store: &Store, whole: bool) -> Result<Option<Lock>, Failure> {
         let run = own(&self.find(id).await?);
         let (is_running, names) =
             (self.running(&run.id).await?.is_some(), self.bucket.names(&run.path("stints")).await?);
@@ -111,28 +108,33 @@ impl Cluster {
                 )
                 .hint("start one with `sluicegate worker`"));
             }
-            for digest in
-                began.frozen.components.values().chain([&began.frozen.text]).filter(|_| whole && is_last)
-            {
-                store.keep_blob(self.bucket.blob(&run.blobs(), *digest).await?).await?;
+            if whole && is_last {
+                for digest in began.frozen.blobs() {
+                    Blobs::of(store).put(self.bucket.blob(&run.blobs(), digest).await?).await?;
+                }
             }
-            let (mirror, bookmark) = (
-                store.import(&began.frozen, began.steps, began.started).await?,
-                Bookmark { stint: stint.name, updates: updates.len() },
-            );
-            mirror.record(updates, bookmark).await?;
-            held = (is_last && is_running).then_some(mirror);
+            let lock = Lock::take(store, LockName::Run(&run.id)).await?;
+            let start = RunStart {
+                frozen: began.frozen,
+                blobs: Vec::new(),
+                steps: began.steps,
+                time: began.started,
+                idempotency_key: None,
+            };
+            let bookmark = Bookmark { attempt: stint.name, updates: updates.len() };
+            Runs::of(store).begin(start).await?.follow(updates, bookmark).await?;
+            held = (is_last && is_running).then_some(lock);
         }
-        Ok((run.id, held))
+        Ok(held)
     }
 
     /// Asks a run to stop, and gives its whole id.
-    pub async fn stop(&self, id: &str, now: bool) -> Result<String, Failure> {
+    pub async fn stop(&self, id: &str, mode: StopMode) -> Result<String, Failure> {
         let id = self.find(id).await?;
         self.running(&id)
             .await?
             .ok_or_else(|| Failure::of(Code::NotRunning, format!("the run {id} is not running")))?;
-        self.workflow(&id).signal(PlanWorkflow::stop, now, Default::default()).await.map_err(unavailable)?;
+        self.workflow(&id).signal(PlanWorkflow::stop, mode, Default::default()).await.map_err(unavailable)?;
         Ok(id)
     }
 

@@ -48,7 +48,7 @@ async fn restart(args: &Args, screen: &Screen) -> Result<Restarted, Failure> {
     }
     let (engine, folder) = setup::engine(&place, screen, usize::MAX)?;
     let _running = match &place {
-        Place::Temporal(cluster) => cluster.fetch(&args.id, engine.store(), true).await?.1,
+        Place::Temporal(cluster) => cluster.fetch(&args.id, engine.store(), true).await?,
         _ => None,
     };
     let options =

@@ -1,7 +1,7 @@
 //! `sluicegate runs`
 
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::{Attempt, History, StoredLine, Try};
+use sluicegate_engine::{Attempt, History, RunAttempt, StoredLine};
 use sluicegate_runtime::{Failure, Report};
 
 use crate::exit::Exit;
@@ -37,7 +37,7 @@ struct Detail {
 #[derive(Deserialize)]
 struct Past {
     workflow: String,
-    tries: Vec<Try>,
+    tries: Vec<RunAttempt>,
     attempts: Vec<Attempt>,
 }
 
@@ -50,7 +50,7 @@ async fn detail(place: &Place, id: &str) -> Result<Detail, Failure> {
     }
     let (store, _folder) = setup::store_for(place)?;
     let _running = match place {
-        Place::Temporal(cluster) => cluster.fetch(id, &store, false).await?.1,
+        Place::Temporal(cluster) => cluster.fetch(id, &store, false).await?,
         _ => None,
     };
     let logs = store.logs(id, 0, u32::MAX)?.into_iter().map(|(_, line)| line).collect();

@@ -1,6 +1,9 @@
 //! `sluicegate serve`
 
+use std::sync::Arc;
+
 use sluicegate_engine::Store;
+use sluicegate_engine::driver::Embedded;
 use sluicegate_runtime::{Code, Failure, Size, Span};
 use sluicegate_server::{Options, Server};
 
@@ -33,11 +36,14 @@ pub struct Args {
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let mut signals = Signals::listen()?;
-    let elsewhere = places::connect(&args.temporal).await?.map(|cluster| cluster.driver());
+    let driver = match places::connect(&args.temporal).await? {
+        Some(cluster) => cluster.driver(),
+        None => Arc::new(Embedded),
+    };
     let builder = setup::builder(screen, usize::MAX).compile_in_background().on_compile(|_| ());
     let runtime = args.memory.into_iter().fold(builder, |builder, memory| builder.memory(memory)).build()?;
     let options =
-        Options { drain: args.drain.0, keep_for: args.keep_for.0, keep_runs: args.keep_runs, elsewhere };
+        Options { drain: args.drain.0, keep_for: args.keep_for.0, keep_runs: args.keep_runs, driver };
     let server = Server::open(runtime, Store::open(std::path::absolute(Store::usual_folder()?)?)?, options)?;
     let listener = sluicegate_server::bind(&args.listen).await.map_err(|error| {
         Failure::of(Code::CannotListen, format!("cannot listen on {}", args.listen))

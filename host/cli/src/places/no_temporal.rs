@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use sluicegate_engine::remote::{Elsewhere, Mirror};
+use sluicegate_engine::driver::Driver;
 use sluicegate_engine::{RunSummary, Store};
 use sluicegate_runtime::advanced::{ActivityCodes, Data, Program};
 use sluicegate_runtime::{Code, Failure, Grants, Runtime};
+use sluicegate_store::Lock;
 
 use super::TemporalArgs;
 use crate::commands::worker::Offer;
@@ -26,7 +27,7 @@ pub async fn publish(_: &str, _: &str, _: &Program, _: &ActivityCodes) -> Result
 }
 
 impl Cluster {
-    pub fn driver(&self) -> Arc<dyn Elsewhere> {
+    pub fn driver(&self) -> Arc<dyn Driver> {
         match *self {}
     }
 
@@ -34,7 +35,7 @@ impl Cluster {
         match *self {}
     }
 
-    pub async fn fetch(&self, _: &str, _: &Store, _: bool) -> Result<(String, Option<Mirror>), Failure> {
+    pub async fn fetch(&self, _: &str, _: &Store, _: bool) -> Result<Option<Lock>, Failure> {
         match *self {}
     }
 

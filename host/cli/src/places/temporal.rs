@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_engine::remote::{Elsewhere, Mirror};
+use sluicegate_engine::driver::Driver;
 use sluicegate_engine::{RunSummary, Store};
 use sluicegate_runtime::advanced::{ActivityCodes, Data, Program};
 use sluicegate_runtime::{Code, Failure, Grants, Runtime};
+use sluicegate_store::Lock;
 use sluicegate_temporal::{Address, Bucket, WorkerSettings};
 
 use super::TemporalArgs;
@@ -34,7 +35,7 @@ pub async fn publish(
 }
 
 impl Cluster {
-    pub fn driver(&self) -> Arc<dyn Elsewhere> {
+    pub fn driver(&self) -> Arc<dyn Driver> {
         Arc::new(self.0.clone())
     }
 
@@ -42,17 +43,12 @@ impl Cluster {
         self.0.runs(limit).await
     }
 
-    pub async fn fetch(
-        &self,
-        id: &str,
-        store: &Store,
-        whole: bool,
-    ) -> Result<(String, Option<Mirror>), Failure> {
+    pub async fn fetch(&self, id: &str, store: &Store, whole: bool) -> Result<Option<Lock>, Failure> {
         self.0.fetch(id, store, whole).await
     }
 
     pub async fn stop(&self, id: &str, now: bool) -> Result<String, Failure> {
-        self.0.stop(id, now).await
+        self.0.stop(id, now.into()).await
     }
 
     pub async fn give_input(&self, id: &str, input: Data<'_>) -> Result<(), Failure> {
@@ -71,7 +67,8 @@ impl Cluster {
         stop: impl Future<Output = ()>,
     ) -> Result<(), Failure> {
         let Offer { folder, tenant_files, slots, drain } = offer;
-        let (seal, drain): (_, Duration) = (sluicegate_engine::Seal::from_environment()?, drain.0);
+        let (seal, drain): (_, Duration) =
+            (sluicegate_store::hosting::SecretKey::from_environment()?, drain.0);
         let absolute =
             |path: Option<std::path::PathBuf>| path.and_then(|path| std::path::absolute(path).ok());
         let settings = WorkerSettings {

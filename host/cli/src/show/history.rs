@@ -1,7 +1,7 @@
 //! Lists of recorded runs, and one run's earlier tries and logs.
 
 use jiff::Timestamp;
-use sluicegate_engine::{History, RunSummary, StoredLine, Try};
+use sluicegate_engine::{History, RunAttempt, RunSummary, StoredLine};
 use sluicegate_runtime::{Failure, LogLine, Report, RunStatus};
 
 use super::log_line;
@@ -18,7 +18,7 @@ fn cause(error: Option<&Failure>) -> String {
         .unwrap_or_default()
 }
 
-fn row(run: &Try) -> [String; 4] {
+fn row(run: &RunAttempt) -> [String; 4] {
     [
         status(run.status),
         time(run.started),

@@ -11,7 +11,7 @@ use quick_xml::{NsReader, XmlVersion};
 use sluicegate_runtime::{Code, Digest, Failure};
 use url::Url;
 
-use super::change::{Change, Version};
+use sluicegate_store::agents::{Change, Version};
 
 const ATOM: &str = "http://www.w3.org/2005/Atom";
 const APP: &str = "http://www.w3.org/2007/app";

@@ -9,7 +9,7 @@ use sluicegate_workflow::template::Lookup;
 use sluicegate_workflow::{Agent, AgentConsumer};
 use tokio::io::AsyncWrite;
 
-use super::change::Change;
+use sluicegate_store::agents::Change;
 
 pub(super) type Output = Pin<Box<dyn AsyncWrite + Send>>;
 

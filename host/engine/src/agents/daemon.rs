@@ -9,12 +9,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::consumer::{Consumer, Output};
 use super::fetch::{self, Fetcher};
-use super::ledger::Ledger;
-use super::position::Position;
 use super::walk::{self, Trail};
 use crate::Engine;
-use crate::store::now;
 use sluicegate_runtime::advanced::ActivityCodes;
+use sluicegate_store::LockName;
+use sluicegate_store::agents::{AgentRows, Ledger, Position};
+use sluicegate_store::time::now;
 
 /// How to run an agent.
 pub struct AgentOptions {
@@ -75,16 +75,18 @@ impl Engine {
     /// Drives an agent until it is stopped, fails, or with `once` has nothing left to do.
     pub async fn run_agent(&self, agent: &Agent, options: AgentOptions) -> Result<(), Failure> {
         let AgentOptions { once, from_now, stop, output, files } = options;
-        let _lock = self.store.lock_agent(agent.name())?;
+        let _lock = Ledger::lock(&self.store, agent.name())?;
         let (runtime, fetcher) = (&self.runtime, Fetcher::new(&self.runtime, agent)?);
         let Some(consumer) =
             stop.run_until_cancelled(Consumer::load(runtime, agent, files, output)).await.transpose()?
         else {
             return Ok(());
         };
-        let (ledger, position) = self.store.create_ledger(agent.name()).await?;
-        let (key, from_now) =
-            (self.store.agent_lock(agent.name()), from_now || agent.file().start == Beginning::Now);
+        let (ledger, position) = Ledger::open(&self.store, agent.name()).await?;
+        let (key, from_now) = (
+            LockName::Agent(agent.name()).key(self.store.owner()),
+            from_now || agent.file().start == Beginning::Now,
+        );
         let mut daemon = Daemon {
             runtime,
             agent,
@@ -139,9 +141,9 @@ impl Daemon<'_> {
         if feed == self.position.feed {
             return Ok(());
         }
-        let adopt = |db: &_, agent, position: &mut Position| {
+        let adopt = |rows: &AgentRows<'_>, position: &mut Position| {
             (position.feed, position.cursor, position.validator) = (feed, None, None);
-            walk::abandon(db, agent, position)
+            walk::abandon(rows, position)
         };
         self.ledger.commit(&mut self.position, adopt).await
     }
@@ -172,7 +174,7 @@ impl Daemon<'_> {
         while !self.stop.is_cancelled() {
             if self.position.walk.is_none() {
                 self.deliver(Ledger::queued).await?;
-                self.position.floor.take_if(|_| !self.stop.is_cancelled());
+                self.position.skip_until.take_if(|_| !self.stop.is_cancelled());
             }
             if !more {
                 break;
@@ -198,9 +200,9 @@ impl Daemon<'_> {
 
     async fn feed_failed(&mut self, failure: Failure, failures: u32) -> Result<(), Failure> {
         let (noted, is_gone) = (failure.clone(), failure.code == Code::FeedNotFound);
-        let note = move |db: &_, agent, position: &mut Position| {
+        let note = move |rows: &AgentRows<'_>, position: &mut Position| {
             position.feed_error = Some(noted);
-            if is_gone { walk::abandon(db, agent, position) } else { Ok(()) }
+            if is_gone { walk::abandon(rows, position) } else { Ok(()) }
         };
         self.ledger.commit(&mut self.position, note).await?;
         if self.once || (failure.kind == ErrorKind::User && !self.has_read) {

@@ -4,11 +4,10 @@ use std::time::{Duration, Instant};
 
 use sluicegate_runtime::{Code, ErrorKind, Failure, Level};
 
-use super::change::Standing;
 use super::daemon::Daemon;
-use super::ledger::{Due, Ledger, Rows, Setback};
-use super::position::Position;
-use crate::store::now;
+use super::standing::Standing;
+use sluicegate_store::agents::{AgentRows, DueChange, Ledger, Position, Setback};
+use sluicegate_store::time::now;
 
 /// An outcome is committed with the first that comes this long after the last commit.
 const COMMIT_AFTER: Duration = Duration::from_millis(100);
@@ -27,7 +26,7 @@ impl Daemon<'_> {
     /// Delivers what `next` gives until it gives nothing, or the daemon is told to stop.
     pub(super) async fn deliver(
         &mut self,
-        next: impl Fn(&Ledger) -> Result<Vec<Due>, Failure>,
+        next: impl Fn(&Ledger) -> Result<Vec<DueChange>, Failure>,
     ) -> Result<(), Failure> {
         loop {
             let batch = next(&self.ledger)?;
@@ -57,15 +56,15 @@ impl Daemon<'_> {
     }
 
     /// What becomes of one change. There is no verdict if its call had to be interrupted.
-    async fn judge(&mut self, due: &Due) -> Result<Option<Verdict>, Failure> {
+    async fn judge(&mut self, due: &DueChange) -> Result<Option<Verdict>, Failure> {
         let change = &due.change;
-        if due.queued.is_some() {
+        if due.is_queued() {
             if matches!(
-                change.version.against(due.latest.as_ref().map(|latest| latest.version)),
+                Standing::of(change.version, due.latest.as_ref().map(|latest| latest.version)),
                 Standing::Same | Standing::Superseded
             ) {
                 return Ok(Some(Verdict::Dropped));
-            } else if self.position.floor.is_some_and(|floor| change.version.time <= floor) {
+            } else if self.position.skip_until.is_some_and(|floor| change.version.time <= floor) {
                 return Ok(Some(Verdict::Noted));
             }
         }
@@ -91,34 +90,35 @@ impl Daemon<'_> {
             }
         };
         self.log(Level::Warn, &format!("the entry `{}` {fate}: {failure}", change.id));
-        Ok(Some(Verdict::Delivered(Some((failure, when)))))
+        Ok(Some(Verdict::Delivered(Some(Setback { error: failure, due: when }))))
     }
 
     async fn record(
         &mut self,
-        settled: Vec<(Due, Verdict)>,
+        settled: Vec<(DueChange, Verdict)>,
         blocked: Option<(String, Failure)>,
     ) -> Result<(), Failure> {
-        let change = move |db: &_, agent: Rows, position: &mut Position| {
+        let change = move |rows: &AgentRows<'_>, position: &mut Position| {
             for (due, verdict) in &settled {
                 let change = &due.change;
                 let rival = due
                     .latest
                     .as_ref()
-                    .filter(|latest| change.version.against(Some(latest.version)) == Standing::Rival);
+                    .filter(|latest| Standing::of(change.version, Some(latest.version)) == Standing::Rival);
                 if rival.is_some_and(|rival| rival.walk == position.walks && rival.page != change.page)
                     && position.cursor.is_none()
                 {
-                    position.doubt = position.doubt.into_iter().chain([change.version.time]).min();
+                    position.reread_from =
+                        position.reread_from.into_iter().chain([change.version.time]).min();
                     position.validator = None;
                 }
                 match verdict {
-                    Verdict::Dropped => agent.dequeue(db, due)?,
-                    Verdict::Noted => agent.settle(db, due, None, position.walks)?,
+                    Verdict::Dropped => rows.dequeue(due)?,
+                    Verdict::Noted => rows.settle(due, None, position.walks)?,
                     Verdict::Delivered(setback) => {
-                        agent.settle(db, due, setback.as_ref(), position.walks)?;
+                        rows.settle(due, setback.as_ref(), position.walks)?;
                         position.delivered += u64::from(setback.is_none());
-                        if due.queued.is_some() && change.problem.is_none() {
+                        if due.is_queued() && change.problem.is_none() {
                             position.last = Some((change.id.clone(), change.version.timestamp()));
                         }
                     }

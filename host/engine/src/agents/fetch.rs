@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::{self, HeaderMap};
 use reqwest::{Response, StatusCode};
-use serde::{Deserialize, Serialize};
 use sluicegate_runtime::advanced::Vault;
 use sluicegate_runtime::{Code, Failure, Grants, Network, Runtime, Size};
+use sluicegate_store::agents::Validator;
 use sluicegate_workflow::{Agent, Auth, Credential, Destination, Origin, Pointer};
 use tokio::io::AsyncReadExt;
 use url::Url;
@@ -21,13 +21,6 @@ const PAGE_TIME: Duration = Duration::from_secs(120);
 const MOST_REDIRECTS: usize = 10;
 /// A time of change is no proof that nothing else has changed until its second is over.
 const SETTLED: Duration = Duration::from_secs(2);
-
-/// What lets the next fetch of a page be skipped if it has not changed.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum Validator {
-    Tag(String),
-    Modified(String),
-}
 
 pub(super) struct Fetcher {
     runtime: Runtime,

@@ -4,15 +4,11 @@
 //! is new on disk. It then delivers the queue, oldest first, before it walks again.
 
 mod atom;
-mod change;
 mod consumer;
 mod daemon;
 mod deliver;
 mod fetch;
-mod ledger;
-mod position;
-mod status;
+mod standing;
 mod walk;
 
 pub use daemon::AgentOptions;
-pub use status::{AgentStatus, FailedEntry};

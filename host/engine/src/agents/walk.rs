@@ -5,15 +5,14 @@
 
 use std::collections::HashSet;
 
-use rusqlite::Connection;
 use sluicegate_runtime::{Digest, Failure};
 use url::Url;
 
 use super::atom::Page;
-use super::change::{Change, Standing};
-use super::fetch::{Fetcher, Validator};
-use super::ledger::{Ledger, Rows};
-use super::position::{Position, Walk};
+use super::fetch::Fetcher;
+use super::standing::Standing;
+use sluicegate_store::QueryError;
+use sluicegate_store::agents::{AgentRows, Change, Ledger, Position, QueueOrder, Validator, Walk};
 
 /// After this many pages in a row that repeat earlier ones, links that never repeat are a loop too.
 const MOST_REPEATS: u32 = 1000;
@@ -67,82 +66,84 @@ pub(super) async fn absorb(
     from_now: bool,
 ) -> Result<bool, Failure> {
     ledger
-        .commit(position, move |db, agent, position| {
+        .commit(position, move |rows, position| {
             (position.polled, position.feed_error) = (Some(jiff::Timestamp::now()), None);
             let Some((page, validator)) = fetched.0 else { return Ok(false) };
             if position.cursor.is_some() {
-                forward(db, agent, position, page, validator)
+                forward(rows, position, page, validator)
             } else {
-                backward(db, agent, position, page, validator, from_now)
+                backward(rows, position, page, validator, from_now)
             }
         })
         .await
 }
 
 /// Gives up a walk whose next page is gone. The next one starts from the top again.
-pub(super) fn abandon(db: &Connection, agent: Rows, position: &mut Position) -> rusqlite::Result<()> {
+pub(super) fn abandon(rows: &AgentRows<'_>, position: &mut Position) -> Result<(), QueryError> {
     if position.walk.take().is_none() {
         return Ok(());
     }
     // If it was the walk that `start: now` begins with, the next one takes its place.
-    position.walks -= i64::from(position.floor.is_some());
-    agent.clear_queue(db)
+    position.walks -= i64::from(position.skip_until.is_some());
+    rows.clear_queue()
 }
 
 fn forward(
-    db: &Connection,
-    agent: Rows,
+    rows: &AgentRows<'_>,
     position: &mut Position,
     page: Page,
     validator: Option<Validator>,
-) -> rusqlite::Result<bool> {
+) -> Result<bool, QueryError> {
     position.walks += 1;
     let (has_changes, newer) =
         (!page.changes.is_empty(), page.newer.filter(|newer| Some(newer) != position.cursor.as_ref()));
-    queue_new(db, agent, position.walks, page.changes, 1, false)?;
+    queue_new(rows, position.walks, page.changes, 1, QueueOrder::AsListed)?;
     position.validator = validator.filter(|_| newer.is_none());
     Ok(newer.map(|newer| position.cursor = Some(newer)).is_some() && has_changes)
 }
 
 fn backward(
-    db: &Connection,
-    agent: Rows,
+    rows: &AgentRows<'_>,
     position: &mut Position,
     page: Page,
     validator: Option<Validator>,
     from_now: bool,
-) -> rusqlite::Result<bool> {
+) -> Result<bool, QueryError> {
     let Page { changes, mut older, newer } = page;
     let latest_time = changes.iter().map(|change| change.version.time).max();
-    let (pages, mut anchored, newest, mut doubt, cursor, validator) = match position.walk.take() {
-        Some(walk) => (walk.pages + 1, walk.anchored, walk.newest, walk.doubt, walk.cursor, walk.validator),
+    let (pages, mut has_met_known, newest, mut reread_from, cursor, validator) = match position.walk.take() {
+        Some(walk) => {
+            (walk.pages + 1, walk.has_met_known, walk.newest, walk.reread_from, walk.cursor, walk.validator)
+        }
         None => {
             if from_now && position.walks == 0 {
                 // With a cursor, older pages are never looked at again, and need not be noted.
-                position.floor = Some(latest_time.unwrap_or(i64::MAX));
+                position.skip_until = Some(latest_time.unwrap_or(i64::MAX));
                 older.take_if(|_| newer.is_some());
             }
             position.walks += 1;
             (1, false, latest_time.unwrap_or(i64::MIN), None, newer, validator)
         }
     };
-    let Found { new, met, passed_over } =
-        queue_new(db, agent, position.walks, changes, pages, cursor.is_none())?;
-    anchored |= !met.is_empty();
+    let order = if cursor.is_none() { QueueOrder::ByTime } else { QueueOrder::AsListed };
+    let Found { new, met, passed_over } = queue_new(rows, position.walks, changes, pages, order)?;
+    has_met_known |= !met.is_empty();
     // It may have been added at the top since this walk began, and been pushed down to here.
-    doubt = passed_over.into_iter().filter(|time| *time >= newest).chain(doubt).min();
-    if anchored && new == 0 && latest_time.is_some_and(|time| position.doubt.is_none_or(|doubt| time < doubt))
+    reread_from = passed_over.into_iter().filter(|time| *time >= newest).chain(reread_from).min();
+    if has_met_known
+        && new == 0
+        && latest_time.is_some_and(|time| position.reread_from.is_none_or(|reread_from| time < reread_from))
     {
         older = None;
     }
     if let Some(next) = older {
-        met.iter().try_for_each(|id| agent.meet(db, id, position.walks))?;
-        position.walk = Some(Walk { next, pages, anchored, newest, cursor, validator, doubt });
+        met.iter().try_for_each(|id| rows.note_met(id, position.walks))?;
+        position.walk = Some(Walk { next, pages, has_met_known, newest, cursor, validator, reread_from });
         return Ok(true);
     }
-    position.doubt = doubt;
+    position.reread_from = reread_from;
     (position.validator, position.cursor) =
-        (validator.filter(|_| cursor.is_none() && doubt.is_none()), cursor);
+        (validator.filter(|_| cursor.is_none() && reread_from.is_none()), cursor);
     Ok(position.cursor.is_some())
 }
 
@@ -157,25 +158,24 @@ struct Found {
 
 /// Queues the changes that are new.
 fn queue_new(
-    db: &Connection,
-    agent: Rows,
+    rows: &AgentRows<'_>,
     walk: i64,
     changes: Vec<Change>,
     page: u32,
-    by_time: bool,
-) -> rusqlite::Result<Found> {
+    order: QueueOrder,
+) -> Result<Found, QueryError> {
     let mut found = Found::default();
     for change in changes {
-        let latest = agent.latest(db, &change.id)?;
-        let was_met_earlier = latest.as_ref().is_some_and(|latest| latest.met == walk);
-        match change.version.against(latest.map(|latest| latest.version)) {
+        let latest = rows.latest(&change.id)?;
+        let was_met_earlier = latest.as_ref().is_some_and(|latest| latest.met_by_walk == walk);
+        match Standing::of(change.version, latest.map(|latest| latest.version)) {
             Standing::Same => drop(found.met.insert(change.id)),
             Standing::Superseded => {}
             // A rival that is listed below the latest is one that the latest replaced.
             Standing::Rival if found.met.contains(&change.id) => {}
             Standing::Rival if was_met_earlier => found.passed_over.push(change.version.time),
             Standing::Rival | Standing::Newer => {
-                agent.enqueue(db, &Change { page, ..change }, by_time)?;
+                rows.enqueue(&Change { page, ..change }, order)?;
                 found.new += 1;
             }
         }

@@ -1,102 +1,111 @@
-//! A run that has been recorded, and its wait for its turn.
+//! A run that has been recorded: its wait for its turn, and the report that it ends with.
 
-use std::time::Duration;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use futures_util::future::OptionFuture;
-use sluicegate_plan::{State, StepStatus};
-use sluicegate_runtime::{Failure, Report, RunStatus, Workflow};
+use sluicegate_runtime::{Failure, Report, RunStatus, StepStatus, Workflow};
+use sluicegate_store::runs::Detail;
+use sluicegate_store::{Lock, LockName};
 
-use super::begin::Checked;
-use super::{Frozen, RunHandle};
-use crate::Engine;
-use crate::store::{Lock, RunKey};
-
-/// How often the store is asked whether another process wants the run stopped.
-const STOP_POLL: Duration = Duration::from_millis(100);
+use super::RunHandle;
+use crate::driver::{ActiveRun, Driver};
 
 /// A run that is on disk, and that only this process can drive. Dropping it leaves it `interrupted`.
 #[must_use = "a run makes progress only while it is driven"]
 pub struct Recorded {
-    pub(crate) engine: Engine,
-    pub(crate) key: RunKey,
-    pub(crate) frozen: Frozen,
-    pub(super) checked: Checked,
-    pub(crate) state: State,
-    pub(crate) handle: RunHandle,
-    /// The key of the lock that `exclusive: wait` is still to get.
-    pub(super) awaits: Option<String>,
-    pub(super) locks: Vec<Lock>,
+    pub(super) run: ActiveRun,
+    pub(super) driver: Arc<dyn Driver>,
+    pub(super) warnings: Vec<Failure>,
+    pub(super) _run_lock: Lock,
+    pub(super) turn: Turn,
+}
+
+/// Whether a run may begin.
+pub(super) enum Turn {
+    /// It may. If its workflow is `exclusive`, it holds the lock of the workflow's file.
+    Granted { _workflow_lock: Option<Lock> },
+    /// Another run of this file is under way.
+    AwaitsWorkflow(PathBuf),
+    /// The store failed while it waited.
+    Failed(Failure),
 }
 
 impl Recorded {
-    /// Its id.
+    /// Its id, by which it is looked up and restarted.
     pub fn id(&self) -> &str {
-        &self.key.id
+        self.run.id()
     }
 
-    /// Its workflow.
+    /// The workflow that it was frozen with.
     pub fn workflow(&self) -> &Workflow {
-        self.checked.program.workflow()
+        self.run.workflow()
     }
 
     /// Whether a step reads its input.
     pub fn reads_input(&self) -> bool {
-        self.frozen.has_input
+        self.run.frozen.has_input
     }
 
     /// What the user should know before it goes on.
     pub fn warnings(&self) -> &[Failure] {
-        &self.checked.warnings
+        &self.warnings
     }
 
     /// The way to stop it and watch it while it is driven.
     pub fn handle(&self) -> RunHandle {
-        self.handle.clone()
+        self.run.handle.clone()
     }
 
-    /// Waits until `exclusive` lets it begin, and then for `place`. It gives nothing if the run is
-    /// stopped or suspended meanwhile, and driving it then starts no step.
-    pub async fn turn<T>(&mut self, place: impl Future<Output = T>) -> Result<Option<T>, Failure> {
-        let (awaits, store) = (self.awaits.take(), &self.engine.store);
-        let turn = async {
-            let lock = OptionFuture::from(awaits.as_ref().map(|key| store.lock(key))).await.transpose()?;
-            Ok((lock, place.await))
+    /// Drives the run to its end. The report shows nothing that is not on disk.
+    pub async fn drive(mut self) -> Report {
+        self.wait_for_turn(async {}).await;
+        let driven = match &self.turn {
+            Turn::Failed(failure) => Err(failure.clone()),
+            _ => self.driver.drive(&mut self.run).await,
         };
-        let (lock, place) = tokio::select! {
-            biased;
-            _ = self.handle.stop_beyond(None) => return Ok(None),
-            () = self.handle.suspended() => return Ok(None),
-            turn = turn => turn?,
-            failure = self.relay_stops() => return Err(failure),
-        };
-        self.locks.extend(lock);
-        Ok(Some(place))
+        self.final_report(driven)
     }
 
-    /// Passes on the stops that other processes ask for. Only its server can stop a tenant's run.
-    pub(super) fn relay_stops(&self) -> impl Future<Output = Failure> + use<> {
-        let (store, seq, handle) = (self.engine.store.clone(), self.key.seq, self.handle());
-        async move {
-            while store.tenant().is_empty() {
-                tokio::time::sleep(STOP_POLL).await;
-                match store.requested_stop(seq) {
-                    Ok(asked) => asked.into_iter().for_each(|now| handle.stop(now)),
-                    Err(failure) => return failure,
-                }
+    /// Waits until `exclusive` lets it begin, and then for `permit`, such as a place under a limit of the
+    /// caller's own. It gives nothing if the run is stopped or suspended meanwhile, or if the store fails.
+    /// Driving the run then starts no step.
+    pub async fn wait_for_turn<T>(&mut self, permit: impl Future<Output = T>) -> Option<T> {
+        let handle = &self.run.handle;
+        let wait = async {
+            if let Turn::AwaitsWorkflow(file) = &self.turn {
+                let lock = Lock::take(handle.record().store(), LockName::Workflow(file)).await?;
+                self.turn = Turn::Granted { _workflow_lock: Some(lock) };
             }
-            std::future::pending().await
+            Ok(permit.await)
+        };
+        let waited = tokio::select! {
+            biased;
+            _ = handle.next_stop(None) => return None,
+            () = handle.suspended() => return None,
+            waited = wait => waited,
+            failure = handle.relay_stops() => Err(failure),
+        };
+        match waited {
+            Ok(permit) => Some(permit),
+            Err(failure) => {
+                self.turn = Turn::Failed(failure);
+                None
+            }
         }
     }
 
-    /// Lets go of the run, and gives its report once a driver has come to `driven`.
-    pub fn conclude(self, driven: Result<(), Failure>) -> Report {
-        match (driven, self.engine.store.report(&self.key.id)) {
+    /// The stored report or, if the driver could not go on, that report as a failure.
+    fn final_report(&self, driven: Result<(), Failure>) -> Report {
+        match (driven, self.run.record().report(Detail::Full, HashMap::new())) {
             (Ok(()), Ok(report)) => report,
-            (Ok(()), Err(failure)) | (Err(failure), Err(_)) => Report::refused(self.key.id, failure),
+            (Ok(()), Err(failure)) | (Err(failure), Err(_)) => Report::refused(self.id().to_owned(), failure),
             (Err(failure), Ok(mut report)) => {
-                (report.status, report.error) = (RunStatus::Failed, Some(failure));
-                let active = report.steps.values_mut().filter(|step| step.status.is_active());
-                active.for_each(|step| step.status = StepStatus::Interrupted);
+                report.status = RunStatus::Failed;
+                report.error = Some(failure);
+                for step in report.steps.values_mut().filter(|step| step.status.is_active()) {
+                    step.status = StepStatus::Interrupted;
+                }
                 report
             }
         }

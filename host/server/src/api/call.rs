@@ -14,6 +14,7 @@ use parking_lot::Mutex;
 use sluicegate_engine::StoredLine;
 use sluicegate_runtime::advanced::{Data, Started, new_run_id};
 use sluicegate_runtime::{Code, Control, Failure, LogLine, Pipeline, Report, RunStatus};
+use sluicegate_store::runs::Runs;
 use tokio::sync::{OwnedSemaphorePermit, mpsc};
 use tokio_util::io::{CopyToBytes, SinkWriter};
 use tokio_util::sync::PollSender;
@@ -140,8 +141,13 @@ impl Call {
             let logs: Vec<_> = logs.lock().drain(..).map(stored).collect();
             let size = serde_json::to_vec(&(&report, &logs)).map_or(0, |json| json.len() as u64);
             if self.tenant.runtime().meter().store(size).is_ok()
-                && let Err(failure) =
-                    Box::pin(self.tenant.store().record_call(name, step, report.clone(), logs)).await
+                && let Err(failure) = Box::pin(Runs::of(self.tenant.store()).record_failed_call(
+                    name,
+                    step,
+                    report.clone(),
+                    logs,
+                ))
+                .await
             {
                 tracing::error!(tenant = self.tenant.name, "cannot record a failed call: {failure}");
             }

@@ -7,7 +7,8 @@ use super::ask::ForTenant;
 use super::reply::{Page, Paging, Reply, json, nothing, stored};
 use super::table::Table;
 use crate::names;
-use crate::tenant::{Bindings, ComponentInfo, Outline, Schedule, ScheduleInfo, StoredWorkflow, WorkflowInfo};
+use crate::tenant::{Bindings, Outline, Schedule, ScheduleInfo, StoredWorkflow, WorkflowInfo};
+use sluicegate_store::hosting::ComponentVersion;
 
 pub(super) const BINDINGS: &str =
     "`use.REFERENCE=NAME@sha256:…` has a `use` in the file, such as a path, stand for an uploaded component.";
@@ -24,7 +25,7 @@ pub(super) fn routes(table: &mut Table) {
     table
         .tenant("GET /v1/components", Read, "List the current version of each component", components)
         .query::<Paging>()
-        .gives::<Page<ComponentInfo>>(&[200]);
+        .gives::<Page<ComponentVersion>>(&[200]);
     table
         .tenant(
             "GET /v1/components/{name}",
@@ -32,7 +33,7 @@ pub(super) fn routes(table: &mut Table) {
             "List a component's versions, the current one first",
             versions,
         )
-        .gives::<Vec<ComponentInfo>>(&[200]);
+        .gives::<Vec<ComponentVersion>>(&[200]);
     table
         .tenant(
             "PUT /v1/components/{name}",
@@ -42,7 +43,7 @@ pub(super) fn routes(table: &mut Table) {
         )
         .query::<Placing>()
         .takes_raw("application/wasm")
-        .gives::<ComponentInfo>(&[200, 201]);
+        .gives::<ComponentVersion>(&[200, 201]);
     table
         .tenant(
             "DELETE /v1/components/{name}",
@@ -91,7 +92,7 @@ pub(super) fn routes(table: &mut Table) {
 async fn components(ask: ForTenant) -> Reply {
     json(
         ask.query::<Paging>()?
-            .page(|after, limit| ask.who.components(after, limit), |info| info.name.clone())?,
+            .page(|after, limit| ask.who.components().page(after, limit), |info| info.name.clone())?,
     )
 }
 
@@ -119,7 +120,8 @@ fn info((name, file): (String, StoredWorkflow)) -> WorkflowInfo {
 }
 
 async fn workflows(ask: ForTenant) -> Reply {
-    let read = |after: &str, limit| Ok(ask.who.definitions(after, limit)?.into_iter().map(info).collect());
+    let read =
+        |after: &str, limit| Ok(ask.who.definitions().page(after, limit)?.into_iter().map(info).collect());
     json(ask.query::<Paging>()?.page(read, |info| info.name.clone())?)
 }
 
@@ -153,7 +155,7 @@ async fn delete_workflow(ask: ForTenant) -> Reply {
 
 async fn schedules(ask: ForTenant) -> Reply {
     let read = |after: &str, limit| {
-        Ok(ask.who.definitions(after, limit)?.into_iter().map(|(_, info)| info).collect())
+        Ok(ask.who.definitions().page(after, limit)?.into_iter().map(|(_, info)| info).collect())
     };
     json(ask.query::<Paging>()?.page(read, |info: &ScheduleInfo| info.name.clone())?)
 }

@@ -11,7 +11,7 @@ use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
-use sluicegate_engine::sql::Queries;
+use sluicegate_store::hosting::Tenants;
 
 use super::access::Needs;
 use super::ask::{Ask, ForTenant};
@@ -98,7 +98,7 @@ pub(super) fn routes(table: &mut Table) {
 }
 
 async fn health(ask: Ask<()>) -> Reply {
-    ask.host.commons.store.read(|db| db.first::<(i64,)>("SELECT 1 FROM tenants LIMIT 1", []))?;
+    Tenants::of(&ask.host.commons.store).check_readable()?;
     json(serde_json::json!({ "status": "ok" }))
 }
 

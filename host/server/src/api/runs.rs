@@ -165,7 +165,7 @@ async fn logs(ask: ForTenant) -> Reply {
 
 async fn stop(ask: ForTenant) -> Reply {
     let How { now } = ask.query()?;
-    ask.who.stop_run(ask.name(), now).await?;
+    ask.who.stop_run(ask.name(), now.into()).await?;
     report(&ask, StatusCode::ACCEPTED, ask.name())
 }
 

@@ -15,7 +15,8 @@ use super::ask::ForTenant;
 use super::call::INERT;
 use super::reply::{Page, Paging, Reply, json, nothing, stored_status};
 use super::table::Table;
-use crate::tenant::{FileInfo, Secret};
+use crate::tenant::FileInfo;
+use sluicegate_store::hosting::SealedSecret;
 
 const LARGEST_SECRET: Size = Size(64 << 10);
 
@@ -63,8 +64,9 @@ pub(super) fn routes(table: &mut Table) {
 }
 
 async fn secrets(ask: ForTenant) -> Reply {
-    let info = |(name, secret): (String, Secret)| SecretInfo { name, updated: secret.updated };
-    let read = |after: &str, limit| Ok(ask.who.definitions(after, limit)?.into_iter().map(info).collect());
+    let info = |(name, secret): (String, SealedSecret)| SecretInfo { name, updated: secret.updated };
+    let read =
+        |after: &str, limit| Ok(ask.who.definitions().page(after, limit)?.into_iter().map(info).collect());
     json(ask.query::<Paging>()?.page(read, |info| info.name.clone())?)
 }
 
@@ -77,7 +79,7 @@ async fn put_secret(mut ask: ForTenant) -> Reply {
 }
 
 async fn delete_secret(ask: ForTenant) -> Reply {
-    nothing(ask.who.undefine::<Secret>(ask.name()).await?)
+    nothing(ask.who.undefine::<SealedSecret>(ask.name()).await?)
 }
 
 async fn files(ask: ForTenant) -> Reply {

@@ -7,12 +7,11 @@ use std::fs::File;
 use std::io::Write;
 use std::path::PathBuf;
 
-use rusqlite::{Connection, params};
 use schemars::JsonSchema;
 use serde::Serialize;
-use sluicegate_engine::sql::{Json, Queries};
-use sluicegate_engine::{Old, Store, random_bytes};
 use sluicegate_runtime::{Code, Failure, Usage};
+use sluicegate_store::Store;
+use sluicegate_store::hosting::{TenantRow, Tenants, random_bytes};
 
 pub use self::settings::{Allowed, Quotas, Settings};
 pub use self::tokens::{Issued, Scope, TokenInfo};
@@ -30,6 +29,12 @@ pub struct TenantInfo {
     pub settings: Settings,
     /// All that it has used, up to a few seconds ago.
     pub usage: Usage,
+}
+
+impl From<TenantRow<Settings>> for TenantInfo {
+    fn from(TenantRow { id, name, settings, usage }: TenantRow<Settings>) -> Self {
+        Self { name, id, settings, usage }
+    }
 }
 
 /// The tenants and tokens of a store.
@@ -55,14 +60,14 @@ impl Roster {
         Ok(rustix::fs::fstat(&self.bell).map_err(disk_failure)?.st_size as u64)
     }
 
-    async fn change<T: Send + 'static>(
+    async fn change<T: Send + 'static, F: Future<Output = Result<T, Failure>> + Send>(
         &self,
-        change: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        change: impl FnOnce(Store) -> F + Send + 'static,
     ) -> Result<T, Failure> {
         let (store, mut bell) = (self.store.clone(), self.bell.try_clone().map_err(disk_failure)?);
         // A task of its own, so that a client who goes away cannot part the change from the bell.
         let changed = tokio::spawn(async move {
-            let value = store.write(change).await?;
+            let value = change(store).await?;
             bell.write_all(b".").map_err(disk_failure).map(|()| value)
         });
         changed.await.map_err(disk_failure)?
@@ -75,86 +80,58 @@ impl Roster {
 
     /// Every tenant, in the order of their names.
     pub fn tenants(&self) -> Result<Vec<TenantInfo>, Failure> {
-        self.select("SELECT name, id, settings, usage FROM tenants ORDER BY name", [])
+        Ok(Tenants::of(&self.store).all()?.into_iter().map(TenantInfo::from).collect())
     }
 
     /// One tenant.
     pub fn tenant(&self, name: &str) -> Result<TenantInfo, Failure> {
-        let mut found =
-            self.select("SELECT name, id, settings, usage FROM tenants WHERE name = ?", [name])?;
-        found.pop().ok_or_else(|| names::not_found("tenant", name))
-    }
-
-    fn select(&self, sql: &str, values: impl rusqlite::Params) -> Result<Vec<TenantInfo>, Failure> {
-        let info = |(name, id, Json(settings), Json(usage))| TenantInfo { name, id, settings, usage };
-        Ok(self.store.read(|db| db.all(sql, values))?.into_iter().map(info).collect())
+        Tenants::of(&self.store)
+            .find(name)?
+            .map(TenantInfo::from)
+            .ok_or_else(|| names::not_found("tenant", name))
     }
 
     /// Adds a tenant, and gives its first token.
     pub async fn add(&self, name: &str, settings: Settings) -> Result<Issued, Failure> {
         names::check("tenant", name).and(settings.check())?;
-        let (id, issued) = (format!("{name}.{}", hex::encode(&random_bytes()[..6])), Issued::new());
-        let (owned, save_token) = (name.to_owned(), issued.saver(Some(id.clone()), Scope::All));
-        let add = move |db: &Connection| {
-            let sql = "INSERT OR IGNORE INTO tenants (id, name, settings) VALUES (?, ?, ?)";
-            (db.run(sql, params![id, owned, Json(settings)])? > 0).then(|| save_token(db)).transpose()
-        };
-        let taken = || Failure::of(Code::AlreadyExists, format!("there is a tenant `{name}` already"));
-        self.change(add).await?.map(|()| issued).ok_or_else(taken)
+        let id = format!("{name}.{}", hex::encode(&random_bytes()[..6]));
+        let issued = Issued::new();
+        let digest = issued.digest();
+        let owned_name = name.to_owned();
+        let add =
+            async move |store| Tenants::of(&store).add(id, owned_name, settings, digest, Scope::All).await;
+        if !self.change(add).await? {
+            return Err(Failure::of(Code::AlreadyExists, format!("there is a tenant `{name}` already")));
+        }
+        Ok(issued)
     }
 
     /// Replaces a tenant's grants and quotas.
     pub async fn set(&self, name: &str, settings: Settings) -> Result<(), Failure> {
-        let (id, sql) = (self.tenant(name)?.id, "UPDATE tenants SET settings = ? WHERE id = ?");
+        let id = self.tenant(name)?.id;
         settings.check()?;
-        self.change(move |db| db.run(sql, params![Json(settings), id]).map(drop)).await
+        self.change(async |store| Tenants::of(&store).set_settings(id, settings).await).await
     }
 
     /// Deletes a tenant with all that is its own. A running server stops its runs, and deletes what they held.
     pub async fn remove(&self, name: &str) -> Result<(), Failure> {
         let id = self.tenant(name)?.id;
-        self.change(move |db| db.run("DELETE FROM tenants WHERE id = ?", [id])).await?;
+        self.change(async |store| Tenants::of(&store).remove(id).await).await?;
         self.purge().await
     }
 
     /// Deletes what belonged to tenants that are gone, as far as nothing holds it.
     pub(crate) async fn purge(&self) -> Result<(), Failure> {
-        let folders = std::fs::read_dir(self.home("")).into_iter().flatten().flatten();
-        let mut owners: Vec<String> =
-            folders.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-        let sql =
-            "SELECT tenant FROM runs WHERE tenant != '' UNION SELECT tenant FROM agents WHERE tenant != ''";
-        owners.extend(self.store.read(|db| db.all(sql, []))?.into_iter().map(|(id,)| id));
+        // The folders are listed first, so that a tenant who is added meanwhile is not taken for one that is gone.
+        let folders: Vec<_> = std::fs::read_dir(self.home("")).into_iter().flatten().flatten().collect();
         let present: std::collections::HashSet<_> =
             self.tenants()?.into_iter().map(|tenant| tenant.id).collect();
-        for id in owners.iter().filter(|id| !present.contains(*id)) {
-            let (store, mut runs) = (self.store.for_tenant(id), Vec::new());
-            for calls in [false, true] {
-                runs.extend(store.old_runs(Old { calls, ..Old::default() })?);
+        for folder in folders {
+            if folder.file_name().to_str().is_some_and(|id| !present.contains(id)) {
+                // What is still in use is found again the next time.
+                let _ = tokio::fs::remove_dir_all(folder.path()).await;
             }
-            store
-                .delete_runs(
-                    runs.into_iter().chain(store.unfinished()?.into_iter().map(|(id, _)| id)).collect(),
-                )
-                .await?;
-            // What is still in use is found again the next time.
-            for agent in store.agents()? {
-                let _ = store.forget_agent(&agent).await;
-            }
-            let _ = tokio::fs::remove_dir_all(self.home(id)).await;
         }
-        let delete = |db: &Connection| {
-            ["tokens", "components", "definitions"].iter().try_for_each(|table| {
-                db.run(
-                    &format!(
-                        "DELETE FROM {table} WHERE tenant NOTNULL AND tenant NOT IN (SELECT id FROM tenants)"
-                    ),
-                    [],
-                )
-                .map(drop)
-            })
-        };
-        self.store.write(delete).await?;
-        self.store.sweep().await
+        Tenants::of(&self.store).purge().await
     }
 }

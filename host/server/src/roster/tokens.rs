@@ -3,12 +3,10 @@
 use std::fmt;
 use std::str::FromStr;
 
-use rusqlite::{Connection, params};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::random_bytes;
-use sluicegate_engine::sql::{Json, Queries, now, timestamp};
 use sluicegate_runtime::{Code, Digest, Failure};
+use sluicegate_store::hosting::{TokenRow, Tokens, random_bytes};
 
 use super::Roster;
 use crate::names;
@@ -106,16 +104,8 @@ impl Issued {
         Self { id: id_of(Digest::of(token.as_bytes())), token }
     }
 
-    pub(super) fn saver(
-        &self,
-        tenant: Option<String>,
-        scope: Scope,
-    ) -> impl FnOnce(&Connection) -> rusqlite::Result<()> + use<> {
-        let digest = Json(Digest::of(self.token.as_bytes()));
-        move |db| {
-            db.run("INSERT INTO tokens VALUES (?, ?, ?, ?)", params![digest, tenant, Json(scope), now()])
-                .map(drop)
-        }
+    pub(super) fn digest(&self) -> Digest {
+        Digest::of(self.token.as_bytes())
     }
 }
 
@@ -130,22 +120,25 @@ impl Roster {
             return Err(Failure::of(Code::InvalidScope, "an operator's token has the scope `all` or `read`"));
         }
         let (tenant, issued) = (tenant.map(|name| self.tenant(name)).transpose()?, Issued::new());
-        self.change(issued.saver(tenant.map(|tenant| tenant.id), scope)).await.map(|()| issued)
+        let digest = issued.digest();
+        self.change(async move |store| {
+            Tokens::of(&store).add(digest, tenant.map(|tenant| tenant.id), scope).await
+        })
+        .await?;
+        Ok(issued)
     }
 
     /// Every token, in the order of their ids.
     pub fn tokens(&self) -> Result<Vec<TokenInfo>, Failure> {
-        let sql = "SELECT digest, tenant, name, scope, created FROM tokens LEFT JOIN tenants ON id = tenant
-            WHERE (tenant IS NULL) = (name IS NULL) ORDER BY digest";
-        let info = |(Json(digest), owner, tenant, Json(scope), created)| TokenInfo {
-            id: id_of(digest),
-            tenant,
-            scope,
-            created: timestamp(created),
-            digest,
-            owner,
+        let info = |row: TokenRow<Scope>| TokenInfo {
+            id: id_of(row.digest),
+            tenant: row.tenant_name,
+            scope: row.scope,
+            created: row.created,
+            digest: row.digest,
+            owner: row.tenant_id,
         };
-        Ok(self.store.read(|db| db.all(sql, []))?.into_iter().map(info).collect())
+        Ok(Tokens::of(&self.store).all()?.into_iter().map(info).collect())
     }
 
     /// Revokes the token that is, or has the id, `which`. A running server refuses it from its next request on.
@@ -153,6 +146,6 @@ impl Roster {
         let digest = Digest::of(which.as_bytes());
         let found = self.tokens()?.into_iter().find(|token| token.id == which || token.digest == digest);
         let digest = found.ok_or_else(|| names::not_found("token", &format!("{which:.ID_LENGTH$}")))?.digest;
-        self.change(move |db| db.run("DELETE FROM tokens WHERE digest = ?", [Json(digest)]).map(drop)).await
+        self.change(async move |store| Tokens::of(&store).revoke(digest).await).await
     }
 }

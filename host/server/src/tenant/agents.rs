@@ -13,8 +13,8 @@ use sluicegate_runtime::{Code, Failure, LogLine, Wasm};
 use sluicegate_workflow::Agent;
 use tokio_util::sync::CancellationToken;
 
-use super::{Bindings, Definition, StoredWorkflow, Tenant};
-use crate::Quotas;
+use super::{Bindings, StoredWorkflow, Tenant};
+use sluicegate_store::hosting::{Definition, DefinitionKind};
 
 const LOG_LINES: usize = 100;
 /// How long an agent gets to finish its entry when it is stopped.
@@ -27,11 +27,7 @@ pub(super) struct StoredAgent {
 }
 
 impl Definition for StoredAgent {
-    const KIND: &str = "agent";
-
-    fn most(quotas: &Quotas) -> u32 {
-        quotas.agents
-    }
+    const KIND: DefinitionKind = DefinitionKind::Agent;
 }
 
 /// A deployed agent.
@@ -102,7 +98,7 @@ impl Tenant {
     pub(crate) async fn switch_agent(self: &Arc<Self>, name: &str, stopped: bool) -> Result<(), Failure> {
         self.deploy(async {
             let stored = StoredAgent { stopped, ..self.definition(name)? };
-            self.redefine(name, &stored).await?;
+            self.definitions().put(name, &stored).await?;
             self.restart_agent(name, &stored).await;
             Ok(())
         })
@@ -128,11 +124,11 @@ impl Tenant {
     }
 
     pub(super) async fn resume_agents(self: &Arc<Self>) -> Result<(), Failure> {
-        if self.definitions::<StoredAgent>("", 1)?.is_empty() {
+        if self.definitions().page::<StoredAgent>("", 1)?.is_empty() {
             return Ok(());
         }
         self.deploy(async {
-            for (name, stored) in self.all::<StoredAgent>()? {
+            for (name, stored) in self.definitions().all::<StoredAgent>()? {
                 self.restart_agent(&name, &stored).await;
             }
             Ok(())
@@ -203,6 +199,10 @@ impl Tenant {
     }
 
     pub(crate) fn agents(&self, after: &str, limit: u32) -> Result<Vec<AgentInfo>, Failure> {
-        self.definitions::<StoredAgent>(after, limit)?.iter().map(|(name, _)| self.agent(name, 0)).collect()
+        self.definitions()
+            .page::<StoredAgent>(after, limit)?
+            .iter()
+            .map(|(name, _)| self.agent(name, 0))
+            .collect()
     }
 }

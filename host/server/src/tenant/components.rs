@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
-use rusqlite::params;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
-use sluicegate_engine::sql::{Json, Queries, now, put_blob, timestamp};
+use serde_json::json;
 use sluicegate_runtime::advanced::ActivityCodes;
 use sluicegate_runtime::{ActivityCode, Code, Component, Digest, Failure, Wasm};
+use sluicegate_store::Blobs;
+use sluicegate_store::hosting::{ComponentVersion, Components, NewVersion};
 use sluicegate_workflow::{Pointer, Source};
 
 use super::agents::StoredAgent;
@@ -30,34 +30,9 @@ impl Bindings {
     }
 
     /// Whether it needs this version, which `is_current` or not.
-    fn needs(&self, version: &ComponentInfo) -> bool {
+    fn needs(&self, version: &ComponentVersion) -> bool {
         let pinned = version.pinned();
         self.0.values().any(|bound| *bound == pinned) || (version.current && self.follows(&version.name))
-    }
-}
-
-/// One version of a component.
-#[derive(Serialize, JsonSchema)]
-pub(crate) struct ComponentInfo {
-    /// What `use` calls it.
-    pub(crate) name: String,
-    /// What pins this version, after the name and `@`.
-    #[schemars(with = "String")]
-    digest: Digest,
-    /// Whether the bare name means this version.
-    current: bool,
-    /// Its size.
-    bytes: u32,
-    /// When it was last uploaded.
-    #[schemars(with = "String")]
-    uploaded: jiff::Timestamp,
-    /// What it says about itself: its ports, its configuration and what it needs.
-    description: Value,
-}
-
-impl ComponentInfo {
-    fn pinned(&self) -> String {
-        format!("{}@{}", self.name, self.digest)
     }
 }
 
@@ -66,33 +41,16 @@ fn in_use(name: &str, user: &str) -> Failure {
 }
 
 impl Tenant {
-    fn select(&self, condition: &str, values: impl rusqlite::Params) -> Result<Vec<ComponentInfo>, Failure> {
-        let sql = format!(
-            "SELECT name, digest, is_current, bytes, uploaded, description FROM components WHERE tenant = ? AND {condition}"
-        );
-        let info = |(name, digest, current, bytes, uploaded, Json(description)): (_, String, _, _, _, _)| {
-            Ok(ComponentInfo {
-                name,
-                digest: digest.parse()?,
-                current,
-                bytes,
-                uploaded: timestamp(uploaded),
-                description,
-            })
-        };
-        self.store().read(|db| db.all(&sql, values))?.into_iter().map(info).collect()
-    }
-
-    /// The current version of each.
-    pub(crate) fn components(&self, after: &str, limit: u32) -> Result<Vec<ComponentInfo>, Failure> {
-        self.select("is_current AND name > ? ORDER BY name LIMIT ?", params![self.id, after, limit])
+    pub(crate) fn components(&self) -> Components<'_> {
+        Components::of(self.store())
     }
 
     /// The versions that `NAME` or `NAME@sha256:…` has, the current one first and then the newest.
-    pub(crate) fn versions(&self, reference: &str) -> Result<Vec<ComponentInfo>, Failure> {
+    pub(crate) fn versions(&self, reference: &str) -> Result<Vec<ComponentVersion>, Failure> {
         let (name, pin) = Digest::split_pin(reference)?;
-        let condition = "name = ? AND digest = coalesce(?, digest) ORDER BY is_current DESC, uploaded DESC";
-        self.select(condition, params![self.id, name, pin.map(String::from)])
+        let mut versions = self.components().versions(name)?;
+        versions.retain(|version| pin.is_none_or(|pin| pin == version.digest));
+        Ok(versions)
     }
 
     /// What each `use` names: what `given` says or, failing that, what it says itself. `trial` is
@@ -123,12 +81,15 @@ impl Tenant {
         let known = self
             .versions(reference)?
             .into_iter()
-            .chain(self.select("name = ?", [&self.id, reference])?)
+            .chain(self.components().versions(reference)?)
             .find(|version| is_pinned || version.current);
         // A tag is asked for again each time that a file which names it is stored.
         if let Some(version) = known.filter(|_| is_pinned || !is_remote) {
             let bound = if is_remote { version.pinned() } else { reference.to_owned() };
-            return Ok((Wasm::new(&version.name, self.store().blob(version.digest)?)?.into(), bound));
+            return Ok((
+                Wasm::new(&version.name, Blobs::of(self.store()).get(version.digest)?)?.into(),
+                bound,
+            ));
         }
         let code = self.runtime().fetch(reference, &self.files()).await.map_err(|mut failure| {
             if failure.code == Code::UnknownActivity && !reference.contains('/') {
@@ -149,12 +110,12 @@ impl Tenant {
 
     /// Compiles a component, if the quotas allow it.
     async fn admit(&self, wasm: &Wasm) -> Result<Component, Failure> {
-        let (versions, limits) = (self.select("name = ?", params![self.id, wasm.label()])?, self.limits());
+        let (versions, limits) = (self.components().versions(wasm.label())?, self.limits());
         let most = limits.settings.quotas.definitions;
-        if versions.is_empty() && self.components("", most)?.len() >= most as usize {
+        if versions.is_empty() && self.components().page("", most)?.len() >= most as usize {
             return Err(too_many("component", most));
         }
-        if self.select("digest = ?", params![self.id, wasm.digest().to_string()])?.is_empty() {
+        if !self.components().has_digest(wasm.digest())? {
             limits.compile()?;
         }
         if !versions.iter().any(|version| version.digest == wasm.digest()) {
@@ -163,27 +124,10 @@ impl Tenant {
         self.runtime().component(wasm).await
     }
 
-    async fn save(&self, wasm: &Wasm, component: &Component, is_current: bool) -> Result<(), Failure> {
-        let (tenant, wasm, mut description) = (self.id.clone(), wasm.clone(), json!(component.description()));
+    async fn save(&self, wasm: &Wasm, component: &Component, current: bool) -> Result<(), Failure> {
+        let mut description = json!(component.description());
         description["agent"] = component.is_agent().into();
-        let save = move |db: &rusqlite::Connection| {
-            put_blob(db, wasm.digest(), wasm.bytes())?;
-            db.run(
-                "UPDATE components SET is_current = 0 WHERE tenant = ? AND name = ? AND ?",
-                params![tenant, wasm.label(), is_current],
-            )?;
-            let row = params![
-                tenant,
-                wasm.label(),
-                wasm.digest().to_string(),
-                is_current,
-                wasm.bytes().len() as u32,
-                now(),
-                Json(description)
-            ];
-            db.run("INSERT OR REPLACE INTO components VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
-        };
-        self.store().write(save).await
+        self.components().put(NewVersion { wasm: wasm.clone(), description, current }).await
     }
 
     /// Makes the file at `path` the current version of `name`, unless that would break what uses it.
@@ -193,7 +137,7 @@ impl Tenant {
         name: &str,
         path: &std::path::Path,
         aside: bool,
-    ) -> Result<(bool, ComponentInfo), Failure> {
+    ) -> Result<(bool, ComponentVersion), Failure> {
         self.deploy(async {
             let wasm = Wasm::new(name, std::fs::read(path).map_err(crate::roster::disk_failure)?)?;
             let (component, before) = (self.admit(&wasm).await?, self.versions(name)?);
@@ -209,13 +153,13 @@ impl Tenant {
             let stays_aside = aside && is_change && self.user(|uses| uses.follows(name))?.is_some();
             let is_change = is_change && !stays_aside;
             let (mut workflows, mut agents) = (Vec::new(), Vec::new());
-            for (user, stored) in self.all::<StoredWorkflow>()? {
+            for (user, stored) in self.definitions().all::<StoredWorkflow>()? {
                 if is_change && stored.uses.follows(name) {
                     let checked = self.check_workflow(&user, &stored, Some(&wasm)).await;
                     workflows.push((checked.map_err(|failure| breaks("workflow", &user, failure))?.0, user));
                 }
             }
-            for (user, stored) in self.all::<StoredAgent>()? {
+            for (user, stored) in self.definitions().all::<StoredAgent>()? {
                 if is_change && stored.file.uses.follows(name) {
                     let checked = self.check_agent(&user, &stored.file, Some(&wasm)).await;
                     checked.map_err(|failure| breaks("agent", &user, failure))?;
@@ -243,8 +187,7 @@ impl Tenant {
         self.deploy(async {
             let versions = self.versions(reference)?;
             let first = versions.first().ok_or_else(|| names::not_found("component", reference))?;
-            if first.current && self.select("name = ?", params![self.id, first.name])?.len() > versions.len()
-            {
+            if first.current && self.components().versions(&first.name)?.len() > versions.len() {
                 return Err(in_use(reference, "its bare name"));
             }
             for version in &versions {
@@ -261,20 +204,24 @@ impl Tenant {
 
     /// The first workflow or agent whose bindings pass `test`.
     fn user(&self, test: impl Fn(&Bindings) -> bool) -> Result<Option<String>, Failure> {
-        let workflows =
-            self.all::<StoredWorkflow>()?.into_iter().map(|(name, file)| ("workflow", name, file));
-        let agents = self.all::<StoredAgent>()?.into_iter().map(|(name, agent)| ("agent", name, agent.file));
+        let workflows = self
+            .definitions()
+            .all::<StoredWorkflow>()?
+            .into_iter()
+            .map(|(name, file)| ("workflow", name, file));
+        let agents = self
+            .definitions()
+            .all::<StoredAgent>()?
+            .into_iter()
+            .map(|(name, agent)| ("agent", name, agent.file));
         Ok(workflows
             .chain(agents)
             .find(|(.., file)| test(&file.uses))
             .map(|(kind, name, _)| format!("the {kind} `{name}`")))
     }
 
-    async fn forget(&self, version: ComponentInfo) -> Result<(), Failure> {
-        let key = (self.id.clone(), version.name, version.digest.to_string());
-        self.store()
-            .write(|db| db.run("DELETE FROM components WHERE tenant = ? AND name = ? AND digest = ?", key))
-            .await?;
+    async fn forget(&self, version: ComponentVersion) -> Result<(), Failure> {
+        self.components().delete(&version).await?;
         self.runtime().meter().release(version.bytes.into());
         Ok(())
     }

@@ -19,16 +19,15 @@ use std::sync::atomic::AtomicU64;
 use parking_lot::{Mutex, RwLock};
 use sluicegate_engine::{Engine, RunHandle, Store};
 use sluicegate_runtime::{Failure, Runtime, Usage};
+use sluicegate_store::runs::Runs;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::agents::AgentInfo;
-pub(crate) use self::components::{Bindings, ComponentInfo};
-pub(crate) use self::definitions::Definition;
+pub(crate) use self::components::Bindings;
 pub(crate) use self::files::FileInfo;
 pub(crate) use self::limits::Limits;
 pub(crate) use self::runs::Request;
 pub(crate) use self::schedules::{Schedule, ScheduleInfo};
-pub(crate) use self::secrets::{Secret, check_key};
 pub(crate) use self::usage::UsageInfo;
 pub use self::workflows::Outline;
 pub(crate) use self::workflows::{StoredWorkflow, WorkflowInfo};
@@ -71,7 +70,8 @@ impl Tenant {
     ) -> Arc<Self> {
         let runtime = commons.runtime.confined(settings.policy(), secrets::of(commons, &id)).logging_to(drop);
         let tenant = Arc::new(Self {
-            engine: Engine::new(runtime, commons.store.for_tenant(&id)),
+            engine: Engine::new(runtime, commons.store.for_tenant(&id))
+                .with_driver(commons.options.driver.clone()),
             home: commons.roster.home(&id),
             id,
             name,
@@ -89,7 +89,7 @@ impl Tenant {
             abandoned: CancellationToken::new(),
         });
         // Now, before any request can start a run that would be taken for an interrupted one.
-        let unfinished = tenant.prepare_home().and_then(|()| tenant.store().unfinished());
+        let unfinished = tenant.prepare_home().and_then(|()| Runs::of(tenant.store()).unfinished());
         let own = tenant.clone();
         tenant.in_background(async move {
             own.resume_runs(unfinished?).await?;
@@ -117,11 +117,9 @@ impl Tenant {
     /// Ends all that it has running, now that it has been removed, and deletes what that held.
     pub(crate) fn retire(&self) {
         self.abandoned.cancel();
-        let (commons, id) = (self.commons.clone(), self.id.clone());
+        let (commons, owner) = (self.commons.clone(), self.store().owner().clone());
         self.in_background(async move {
-            if let Some(elsewhere) = &commons.options.elsewhere {
-                elsewhere.forget_tenant(&id).await?;
-            }
+            commons.options.driver.forget_owner(&owner).await?;
             tokio::time::sleep(4 * sluicegate_runtime::advanced::GRACE).await;
             apart(commons.roster.purge())
         });

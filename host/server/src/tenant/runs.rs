@@ -3,9 +3,9 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use sluicegate_engine::sql::Queries;
-use sluicegate_engine::{Old, Recorded, RestartOptions, RunSummary, Submission};
+use sluicegate_engine::{Recorded, RestartOptions, RunSummary, StopMode, Submission};
 use sluicegate_runtime::{Code, ErrorKind, Failure, Report, RunStatus, Span, Variables};
+use sluicegate_store::runs::{Retention, RunKind, Runs, UnfinishedRun};
 use tokio::io::AsyncBufRead;
 use tokio::sync::OwnedSemaphorePermit;
 use tracing::Instrument;
@@ -64,7 +64,7 @@ impl Tenant {
         )
         .await;
         if let Some(key) = &key
-            && let Some(id) = self.store().repeated(key, &workflow, &variables, &mut input).await?
+            && let Some(id) = Runs::of(self.store()).repeated(key, &workflow, &variables, &mut input).await?
         {
             return Ok((id, false));
         }
@@ -80,8 +80,7 @@ impl Tenant {
 
     fn knows_key(&self, key: &str) -> Result<bool, Failure> {
         let is_under_way = self.keys.lock().get(key).is_some_and(|lock| lock.strong_count() > 0);
-        let sql = "SELECT 1 FROM runs WHERE tenant = ? AND request_key = ?";
-        Ok(is_under_way || self.store().read(|db| db.first::<(i64,)>(sql, [&self.id, key]))?.is_some())
+        Ok(is_under_way || Runs::of(self.store()).has_key(key)?)
     }
 
     fn key_lock(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
@@ -110,11 +109,8 @@ impl Tenant {
     }
 
     /// They were accepted once, so no quota turns them away.
-    pub(super) async fn resume_runs(
-        self: &Arc<Self>,
-        runs: Vec<(String, Option<bool>)>,
-    ) -> Result<(), Failure> {
-        for (id, stop) in runs {
+    pub(super) async fn resume_runs(self: &Arc<Self>, runs: Vec<UnfinishedRun>) -> Result<(), Failure> {
+        for UnfinishedRun { id, stop } in runs {
             match self.deploy(self.engine.restart(&id, RestartOptions::default())).await {
                 Ok(run) => {
                     if let Some(now) = stop {
@@ -126,7 +122,9 @@ impl Tenant {
                 // Its tenant has been quicker.
                 Err(failure)
                     if matches!(failure.code, Code::StillRunning | Code::AlreadyDone | Code::UnknownRun) => {}
-                Err(failure) if failure.kind == ErrorKind::User => self.store().give_up(&id, failure).await?,
+                Err(failure) if failure.kind == ErrorKind::User => {
+                    Runs::of(self.store()).find(&id)?.give_up(failure).await?
+                }
                 Err(failure) => {
                     tracing::error!(tenant = self.name, run = id, "cannot resume a run: {failure}")
                 }
@@ -167,27 +165,15 @@ impl Tenant {
 
     async fn drive(&self, mut run: Recorded) -> Report {
         let (limits, handle) = (self.limits(), run.handle());
-        let _place = match run.turn(limits.running.free.acquire()).await {
-            Ok(place) => place,
-            Err(failure) => return run.conclude(Err(failure)),
-        };
-        let driven = async {
-            match &self.commons.options.elsewhere {
-                None => run.drive().await,
-                Some(elsewhere) => match self.sealed_secrets(run.workflow()) {
-                    Ok(secrets) => elsewhere.drive(run, secrets).await,
-                    Err(failure) => run.conclude(Err(failure)),
-                },
-            }
-        };
+        let _place = run.wait_for_turn(limits.running.free.acquire()).await;
         // The timeout at its top does not bind its own exception step, nor the retries of a lone pipeline.
         let overdue = async {
             tokio::time::sleep(2 * limits.settings.quotas.run_time.0).await;
-            handle.stop(true);
+            handle.stop(StopMode::Now);
             std::future::pending().await
         };
         let report = tokio::select! {
-            report = driven.instrument(tracing::info_span!("tenant", tenant = self.name)) => report,
+            report = run.drive().instrument(tracing::info_span!("tenant", tenant = self.name)) => report,
             never = overdue => never,
         };
         if let Some(failure) = report.error.as_ref().filter(|_| self.is_unfinished(&report.id)) {
@@ -203,7 +189,7 @@ impl Tenant {
         handle.map_or_else(|| self.store().report(&id), |handle| handle.report(true))
     }
 
-    pub(crate) async fn stop_run(&self, id: &str, now: bool) -> Result<(), Failure> {
+    pub(crate) async fn stop_run(&self, id: &str, now: StopMode) -> Result<(), Failure> {
         let id = self.store().request_stop(id, now).await?;
         self.runs.lock().get(&id).into_iter().for_each(|handle| handle.stop(now));
         Ok(())
@@ -237,21 +223,22 @@ impl Tenant {
     }
 
     async fn delete_runs(&self, ids: Vec<String>) -> Result<usize, Failure> {
-        let deleted = self.store().delete_runs(ids).await?;
-        if let Some(elsewhere) = &self.commons.options.elsewhere {
-            for id in &deleted {
-                elsewhere.forget(&self.id, id).await?;
-            }
+        let deleted = Runs::of(self.store()).delete(ids).await?;
+        for id in &deleted {
+            self.commons.options.driver.forget_run(self.store().owner(), id).await?;
         }
         Ok(deleted.len())
     }
 
     pub(crate) async fn prune(&self) -> Result<(), Failure> {
         let options = &self.commons.options;
-        for (calls, keep) in [(false, options.keep_runs), (true, options.keep_runs.div_ceil(10))] {
-            for old in [Old { age: options.keep_for, keep: 0, calls }, Old { keep, calls, ..Old::default() }]
-            {
-                self.delete_runs(self.store().old_runs(old)?).await?;
+        for (kind, newest) in
+            [(RunKind::Recorded, options.keep_runs), (RunKind::FailedCall, options.keep_runs.div_ceil(10))]
+        {
+            let by_age = Retention { age: options.keep_for, ..Retention::default() };
+            let by_count = Retention { newest, ..Retention::default() };
+            for retention in [by_age, by_count] {
+                self.delete_runs(Runs::of(self.store()).expired(kind, retention)?).await?;
             }
         }
         Ok(())

@@ -8,10 +8,11 @@ use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp, ZonedDateTime};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::sql::now;
 use sluicegate_runtime::{Code, ErrorKind, Failure, Variables};
+use sluicegate_store::time::now;
 
-use super::{Definition, Request, Tenant};
+use super::{Request, Tenant};
+use sluicegate_store::hosting::{Definition, DefinitionKind};
 
 /// A time that is further back than this was missed.
 const PUNCTUAL: SignedDuration = SignedDuration::from_secs(60);
@@ -85,7 +86,7 @@ pub(crate) struct ScheduleInfo {
 }
 
 impl Definition for ScheduleInfo {
-    const KIND: &str = "schedule";
+    const KIND: DefinitionKind = DefinitionKind::Schedule;
 }
 
 struct Times(Cron, TimeZone);
@@ -167,10 +168,10 @@ impl Tenant {
     pub(crate) async fn run_schedules(self: Arc<Self>) {
         let Ok(_alone) = self.scheduling.try_lock() else { return };
         let all = async {
-            for (name, mut info) in self.all::<ScheduleInfo>()? {
+            for (name, mut info) in self.definitions().all::<ScheduleInfo>()? {
                 if let Some(due) = info.next.filter(|_| info.wake.is_some_and(|wake| wake <= now())) {
                     self.fire(&mut info, due).await;
-                    self.redefine(&name, &info).await?;
+                    self.definitions().put(&name, &info).await?;
                 }
             }
             Ok(())

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use sluicegate_engine::sql::Queries;
 use sluicegate_runtime::{Failure, Usage};
+use sluicegate_store::hosting::stored_bytes;
 
 use super::Tenant;
 use crate::Settings;
@@ -63,11 +63,8 @@ impl Tenant {
     pub(crate) async fn measure(&self) -> Result<(), Failure> {
         let meter = self.runtime().meter();
         let before = meter.stored();
-        let sql = "SELECT (SELECT total(bytes) FROM components WHERE tenant = ?1)
-            + (SELECT total(octet_length(value)) FROM definitions WHERE tenant = ?1)";
-        let (defined,): (f64,) = self.store().read(|db| db.first(sql, [&self.id]))?.unwrap_or_default();
         let (files, has_drafts) = self.survey_files();
-        let bytes = defined as u64 + self.store().size().await? + files;
+        let bytes = stored_bytes(self.store()).await? + files;
         meter.measured(before, bytes);
         self.measured.store(if has_drafts { u64::MAX } else { bytes }, Relaxed);
         Ok(())

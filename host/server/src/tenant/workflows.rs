@@ -9,7 +9,8 @@ use sluicegate_runtime::{Code, Digest, Failure, Pipeline, Runtime, Variables, Wa
 use sluicegate_workflow::Source;
 
 use super::schedules::ScheduleInfo;
-use super::{Bindings, Definition, Tenant};
+use super::{Bindings, Tenant};
+use sluicegate_store::hosting::{Definition, DefinitionKind};
 
 /// A workflow's or an agent's file.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
@@ -24,7 +25,7 @@ pub(crate) struct StoredWorkflow {
 }
 
 impl Definition for StoredWorkflow {
-    const KIND: &str = "workflow";
+    const KIND: DefinitionKind = DefinitionKind::Workflow;
 }
 
 /// A stored workflow.
@@ -148,8 +149,11 @@ impl Tenant {
 
     pub(crate) async fn delete_workflow(&self, name: &str) -> Result<(), Failure> {
         self.deploy(async {
-            if let Some((user, _)) =
-                self.all::<ScheduleInfo>()?.iter().find(|(_, info)| info.schedule.workflow == name)
+            if let Some((user, _)) = self
+                .definitions()
+                .all::<ScheduleInfo>()?
+                .iter()
+                .find(|(_, info)| info.schedule.workflow == name)
             {
                 return Err(Failure::of(Code::InUse, format!("`{name}` is used by the schedule `{user}`"))
                     .hint("delete that first"));
@@ -187,7 +191,7 @@ impl Tenant {
     }
 
     pub(super) async fn load_workflows(&self) -> Result<(), Failure> {
-        for (name, _) in self.all::<StoredWorkflow>()? {
+        for (name, _) in self.definitions().all::<StoredWorkflow>()? {
             if let Err(failure) = self.workflow(&name).await {
                 tracing::warn!(
                     tenant = self.name,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::Mutex;
-use sluicegate_engine::remote::Workplace;
+use sluicegate_engine::driver::TaskEnvironment;
 use sluicegate_plan::Outcome;
 use sluicegate_runtime::advanced::Data;
 use sluicegate_runtime::{Code, Control, Digest, Failure, Report};
@@ -94,7 +94,7 @@ impl Activities {
         let ((run, file), bucket) = (claim, &self.cluster.bucket);
         // Claims are numbered, and only one run can create the next. None has to be given back.
         let folder =
-            format!("{}/claims/{}", home(&run.tenant), Digest::of(file.as_os_str().as_encoded_bytes()).hex());
+            format!("{}/claims/{}", home(&run.owner), Digest::of(file.as_os_str().as_encoded_bytes()).hex());
         let names = bucket.names(&folder).await?;
         if let Some(last) = names.last() {
             let holder: String = bucket.read(&format!("{folder}/{last}")).await?;
@@ -154,7 +154,7 @@ impl Activities {
         });
         let (mut output, kept) =
             (workload.streams_output.then(|| bucket.writer(&stint.run.path("output"))), logs.clone());
-        let place = Workplace {
+        let place = TaskEnvironment {
             input,
             stash,
             control,

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_engine::Seal;
 use sluicegate_runtime::{Code, Failure, Grants, Runtime};
+use sluicegate_store::hosting::SecretKey;
 use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Worker, WorkerOptions};
 
@@ -38,7 +38,7 @@ pub struct WorkerSettings {
     /// Where the `tenants` folder of the server is mounted. Without it, tenants' steps get no folder.
     pub tenant_files: Option<PathBuf>,
     /// The key to tenants' secrets.
-    pub seal: Option<Seal>,
+    pub seal: Option<SecretKey>,
     /// How many steps it runs at once.
     pub slots: usize,
     /// How long running steps get to finish, once it is told to stop.

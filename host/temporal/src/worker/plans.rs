@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use sluicegate_engine::remote::Frozen;
 use sluicegate_runtime::advanced::Program;
 use sluicegate_runtime::{Code, Failure, Policy, Runtime, Secrets};
+use sluicegate_store::Owner;
+use sluicegate_store::runs::FrozenPlan;
 use sluicegate_workflow::Step;
 use tokio::sync::OnceCell;
 
@@ -82,15 +83,15 @@ impl Plans {
         let load = async {
             let Stint { mut frozen, started, policy, secrets, streams_output, .. } =
                 self.bucket.read(&stint.path()).await?;
-            let (has_input, tenant) = (frozen.has_input, stint.run.tenant.clone());
-            if tenant.is_empty() {
+            let has_input = frozen.has_input;
+            let Owner::Tenant(tenant) = stint.run.owner.clone() else {
                 return Ok(Workload {
                     plan: self.own_plan(frozen).await?,
                     secrets: self.own.secrets().clone(),
                     has_input,
                     streams_output,
                 });
-            }
+            };
             let settings = self.settings.clone();
             if !secrets.is_empty()
                 && secrets.iter().any(|(name, sealed)| {
@@ -104,7 +105,7 @@ impl Plans {
                 .hint("the operator must give it the server's key in SLUICEGATE_SECRET_KEY"));
             }
             let runtime = self.tenant(&tenant, policy.unwrap_or_default(), started);
-            frozen.folder = settings.tenant_files.clone().unwrap_or_default().join(&tenant).join("files");
+            frozen.folder = settings.tenant_files.clone().unwrap_or_default().join(&*tenant).join("files");
             let secrets =
                 Arc::new(move |name: &str| settings.seal.as_ref()?.open(&tenant, name, secrets.get(name)?));
             Ok(Workload {
@@ -134,13 +135,18 @@ impl Plans {
         runtime.clone()
     }
 
-    pub(super) async fn own_plan(&self, mut frozen: Frozen) -> Result<Arc<Loaded>, Failure> {
+    pub(super) async fn own_plan(&self, mut frozen: FrozenPlan) -> Result<Arc<Loaded>, Failure> {
         frozen.folder = self.settings.folder.clone().unwrap_or(frozen.folder);
         self.plan(&crate::records::own(""), self.own.clone(), frozen).await
     }
 
     /// Fetches the components by their digests, verifies them and compiles them.
-    async fn plan(&self, run: &RunRef, runtime: Runtime, mut frozen: Frozen) -> Result<Arc<Loaded>, Failure> {
+    async fn plan(
+        &self,
+        run: &RunRef,
+        runtime: Runtime,
+        mut frozen: FrozenPlan,
+    ) -> Result<Arc<Loaded>, Failure> {
         frozen.start = Default::default();
         let load = async {
             let blobs = run.blobs();
@@ -150,6 +156,6 @@ impl Plans {
             let steps = pipelines.map(|step| (step.name.clone(), step.clone())).collect();
             Ok(Loaded { program: runtime.program(workflow, &files).await?, runtime, steps })
         };
-        self.plans.get(serde_json::json!([run.tenant, frozen]).to_string(), Box::pin(load)).await
+        self.plans.get(serde_json::json!([run.owner, frozen]).to_string(), Box::pin(load)).await
     }
 }

@@ -1,0 +1,28 @@
+//! How a change compares with what has been delivered for its id.
+
+use std::cmp::Ordering;
+
+use sluicegate_store::agents::Version;
+
+/// How a change stands to the newest that has been delivered for its id.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Standing {
+    Superseded,
+    Same,
+    /// It has the same time, and other content.
+    Rival,
+    Newer,
+}
+
+impl Standing {
+    pub(super) fn of(version: Version, latest: Option<Version>) -> Self {
+        let Some(latest) = latest else { return Self::Newer };
+        // At the same time, a tombstone is the later.
+        match (version.time, version.deleted).cmp(&(latest.time, latest.deleted)) {
+            Ordering::Greater => Self::Newer,
+            Ordering::Less => Self::Superseded,
+            Ordering::Equal if version.hash == latest.hash => Self::Same,
+            Ordering::Equal => Self::Rival,
+        }
+    }
+}
