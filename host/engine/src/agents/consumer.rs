@@ -3,19 +3,25 @@
 use std::pin::Pin;
 
 use serde_json::Value;
-use sluicegate_runtime::advanced::{ActivityCodes, Program, Service, Vault};
+use sluicegate_runtime::advanced::{ActivityCodes, Program, Service, today};
 use sluicegate_runtime::{Digest, ErrorKind, Failure, Pipeline, Runtime};
+use sluicegate_store::agents::Change;
 use sluicegate_workflow::template::Lookup;
 use sluicegate_workflow::{Agent, AgentConsumer};
 use tokio::io::AsyncWrite;
 
-use sluicegate_store::agents::Change;
+use crate::runs::check_secrets;
 
-pub(super) type Output = Pin<Box<dyn AsyncWrite + Send>>;
+type Output = Pin<Box<dyn AsyncWrite + Send>>;
 
 pub(super) enum Consumer {
     Service(Service),
-    Pipeline { program: Program, checked: Pipeline, output: Output },
+    /// `checked` is the pipeline as far as it can be prepared without an entry.
+    Pipeline {
+        program: Program,
+        checked: Pipeline,
+        output: Output,
+    },
 }
 
 impl Consumer {
@@ -27,14 +33,13 @@ impl Consumer {
     ) -> Result<Self, Failure> {
         let workflow = match agent.consumer() {
             AgentConsumer::Component(activity) => {
-                return Ok(Self::Service(
-                    runtime.service(agent.source(), activity, known.swap_remove(&activity.component)).await?,
-                ));
+                let code = known.swap_remove(&activity.component);
+                return Ok(Self::Service(runtime.service(agent.source(), activity, code).await?));
             }
             AgentConsumer::Pipeline(workflow) => workflow,
         };
-        let files = runtime.fetch_all(workflow, known).await?;
-        let program = runtime.program((**workflow).clone(), &files).await?;
+        let codes = runtime.fetch_all(workflow, known).await?;
+        let program = runtime.program((**workflow).clone(), &codes).await?;
         let checked = program.step(workflow.root(), &|_| Ok(Lookup::Later)).await?;
         Ok(Self::Pipeline { program, checked, output })
     }
@@ -50,10 +55,7 @@ impl Consumer {
         match self {
             Self::Service(service) => service.start(&**runtime.secrets()).await,
             // Found now, it is one error and not one for each entry.
-            Self::Pipeline { checked, .. } => {
-                let vault = Vault::open(&**runtime.secrets(), checked.required_secrets());
-                checked.required_secrets().try_for_each(|name| vault.require(name).map(drop))
-            }
+            Self::Pipeline { checked, .. } => check_secrets(runtime, checked),
         }
     }
 
@@ -66,40 +68,29 @@ impl Consumer {
     ) -> Result<(), Failure> {
         let version = change.version;
         let work = format!("{agent}\0{}\0{}\0{}", change.id, version.time, version.hash);
-        let (program, checked, output) = match self {
+        match self {
             Self::Service(service) => {
-                let outcome =
+                let mut consumed =
                     service.consume(&change.id, &change.xml, version.deleted, (work, attempt)).await;
-                return outcome.map_err(|mut failure| {
-                    failure.kind = if service.is_usable() { failure.kind } else { ErrorKind::Processing };
-                    failure
-                });
+                // An instance that was lost, as to a limit that all runs share, can take no further entry.
+                if let Err(failure) = &mut consumed
+                    && !service.is_usable()
+                {
+                    failure.kind = ErrorKind::Processing;
+                }
+                consumed
             }
-            Self::Pipeline { program, checked, output } => (program, checked, output),
-        };
-        let lookup = |name: &str| {
-            Ok(Lookup::Known(match name {
-                "entry.id" => change.id.as_str().into(),
-                "entry.key" => Digest::of(change.id.as_bytes()).hex().into(),
-                "entry.time" => version.timestamp().to_string().into(),
-                "entry.deleted" => Value::from(version.deleted),
-                "run.id" => Digest::of(work.as_bytes()).hex().into(),
-                _ => sluicegate_runtime::advanced::today().into(),
-            }))
-        };
-        let pipeline = if checked.is_complete() {
-            checked.clone()
-        } else {
-            program.step(program.workflow().root(), &lookup).await?
-        };
-        pipeline
-            .run()
-            .input(change.xml.as_bytes())
-            .output(output)
-            .attempt(work, attempt)
-            .await
-            .into_result()
-            .map(drop)
+            Self::Pipeline { program, checked, output } => {
+                let pipeline = if checked.is_complete() {
+                    checked.clone()
+                } else {
+                    let lookup = |name: &str| Ok(Lookup::Known(variable(name, change, &work)));
+                    program.step(program.workflow().root(), &lookup).await?
+                };
+                let run = pipeline.run().input(change.xml.as_bytes()).output(output).attempt(work, attempt);
+                run.await.into_result().map(drop)
+            }
+        }
     }
 
     pub(super) async fn stop(&mut self) -> Result<(), Failure> {
@@ -107,5 +98,17 @@ impl Consumer {
             Self::Service(service) if service.is_usable() => service.stop().await,
             _ => Ok(()),
         }
+    }
+}
+
+/// A variable of a pipeline that consumes `change`. The agent's file was checked to use no others.
+fn variable(name: &str, change: &Change, work: &str) -> Value {
+    match name {
+        "entry.id" => change.id.as_str().into(),
+        "entry.key" => Digest::of(change.id.as_bytes()).hex().into(),
+        "entry.time" => change.version.timestamp().to_string().into(),
+        "entry.deleted" => change.version.deleted.into(),
+        "run.id" => Digest::of(work.as_bytes()).hex().into(),
+        _run_date => today().into(),
     }
 }

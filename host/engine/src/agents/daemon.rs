@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use sluicegate_runtime::{Code, ErrorKind, Failure, Level, LogLine, Runtime, printable};
+use sluicegate_runtime::advanced::ActivityCodes;
+use sluicegate_runtime::{Code, ErrorKind, Failure, Level, LogLine, Runtime, Span, printable};
+use sluicegate_store::LockName;
+use sluicegate_store::agents::{AgentRows, Ledger, Position};
+use sluicegate_store::time::now;
 use sluicegate_workflow::{Agent, Beginning};
 use tokio::io::AsyncWrite;
 use tokio_util::sync::CancellationToken;
 
-use super::consumer::{Consumer, Output};
+use super::consumer::Consumer;
 use super::fetch::{self, Fetcher};
-use super::walk::{self, Trail};
+use super::loops::LoopGuard;
+use super::walk::{self, Progress};
 use crate::Engine;
-use sluicegate_runtime::advanced::ActivityCodes;
-use sluicegate_store::LockName;
-use sluicegate_store::agents::{AgentRows, Ledger, Position};
-use sluicegate_store::time::now;
 
 /// How to run an agent.
 pub struct AgentOptions {
@@ -45,7 +46,7 @@ impl Default for AgentOptions {
 pub(super) struct Daemon<'a> {
     runtime: &'a Runtime,
     agent: &'a Agent,
-    /// Unique to the agent among all tenants.
+    /// What its idempotency keys are made from. It is unique to the agent among all owners.
     pub(super) key: String,
     fetcher: Fetcher,
     pub(super) consumer: Consumer,
@@ -53,9 +54,9 @@ pub(super) struct Daemon<'a> {
     pub(super) position: Position,
     pub(super) stop: CancellationToken,
     once: bool,
-    from_now: bool,
+    beginning: Beginning,
     /// Whether this process has ever read the feed. Until then, a user error in it is fatal.
-    has_read: bool,
+    has_read_feed: bool,
 }
 
 impl Engine {
@@ -65,53 +66,36 @@ impl Engine {
         agent: &Agent,
         known: ActivityCodes,
     ) -> Result<Vec<Failure>, Failure> {
-        fetch::granted(runtime, agent)?;
-        Ok(Consumer::load(runtime, agent, known, Box::pin(tokio::io::sink()) as Output)
-            .await?
-            .unmet_needs()
-            .to_vec())
+        fetch::check_grants(runtime, agent)?;
+        let consumer = Consumer::load(runtime, agent, known, Box::pin(tokio::io::sink())).await?;
+        Ok(consumer.unmet_needs().to_vec())
     }
 
     /// Drives an agent until it is stopped, fails, or with `once` has nothing left to do.
     pub async fn run_agent(&self, agent: &Agent, options: AgentOptions) -> Result<(), Failure> {
         let AgentOptions { once, from_now, stop, output, files } = options;
+        let runtime = &self.runtime;
         let _lock = Ledger::lock(&self.store, agent.name())?;
-        let (runtime, fetcher) = (&self.runtime, Fetcher::new(&self.runtime, agent)?);
-        let Some(consumer) =
-            stop.run_until_cancelled(Consumer::load(runtime, agent, files, output)).await.transpose()?
-        else {
-            return Ok(());
+        let fetcher = Fetcher::new(runtime, agent)?;
+        let consumer = match stop.run_until_cancelled(Consumer::load(runtime, agent, files, output)).await {
+            Some(loaded) => loaded?,
+            None => return Ok(()),
         };
         let (ledger, position) = Ledger::open(&self.store, agent.name()).await?;
-        let (key, from_now) = (
-            LockName::Agent(agent.name()).key(self.store.owner()),
-            from_now || agent.file().start == Beginning::Now,
-        );
-        let mut daemon = Daemon {
+        let daemon = Daemon {
             runtime,
             agent,
-            key,
+            key: LockName::Agent(agent.name()).key(self.store.owner()),
             fetcher,
             consumer,
             ledger,
             position,
             stop,
             once,
-            from_now,
-            has_read: false,
+            beginning: if from_now { Beginning::Now } else { agent.file().start },
+            has_read_feed: false,
         };
-        daemon.consumer.unmet_needs().iter().for_each(|unmet| daemon.log(Level::Warn, &unmet.to_string()));
-        daemon.adopt_feed().await?;
-
-        let Some(()) = daemon.stop.run_until_cancelled(daemon.consumer.start(runtime)).await.transpose()?
-        else {
-            return Ok(());
-        };
-        let outcome = daemon.run().await;
-        match (outcome, daemon.consumer.stop().await) {
-            (Err(first), Err(second)) => Err(first.hint(format!("stopping it failed too: {second}"))),
-            (outcome, stopped) => outcome.and(stopped),
-        }
+        daemon.run().await
     }
 }
 
@@ -124,15 +108,28 @@ impl Daemon<'_> {
         });
     }
 
+    /// How long to wait after `failures` failures in a row. `seed` decides the jitter.
     pub(super) fn backoff(&self, failures: u32, failure: &Failure, seed: &str) -> Duration {
         let file = self.agent.file();
-        sluicegate_plan::backoff(
-            file.backoff.0,
-            file.max_backoff.0.max(file.backoff.0),
-            failures,
-            failure.retry_after_ms,
-            seed,
-        )
+        let longest = file.max_backoff.0.max(file.backoff.0);
+        sluicegate_plan::backoff(file.backoff.0, longest, failures, failure.retry_after_ms, seed)
+    }
+
+    /// Starts the consumer, follows the feed, and stops the consumer however that ends.
+    async fn run(mut self) -> Result<(), Failure> {
+        for unmet in self.consumer.unmet_needs() {
+            self.log(Level::Warn, &unmet.to_string());
+        }
+        self.adopt_feed().await?;
+        match self.stop.run_until_cancelled(self.consumer.start(self.runtime)).await {
+            Some(started) => started?,
+            None => return Ok(()),
+        }
+        let followed = self.follow_feed().await;
+        match (followed, self.consumer.stop().await) {
+            (Err(first), Err(second)) => Err(first.hint(format!("stopping it failed too: {second}"))),
+            (followed, stopped) => followed.and(stopped),
+        }
     }
 
     /// A feed at a new address is read from its top. What has been delivered stays delivered.
@@ -142,78 +139,97 @@ impl Daemon<'_> {
             return Ok(());
         }
         let adopt = |rows: &AgentRows<'_>, position: &mut Position| {
-            (position.feed, position.cursor, position.validator) = (feed, None, None);
+            position.feed = feed;
+            position.cursor = None;
+            position.validator = None;
             walk::abandon(rows, position)
         };
         self.ledger.commit(&mut self.position, adopt).await
     }
 
-    async fn run(&mut self) -> Result<(), Failure> {
+    async fn follow_feed(&mut self) -> Result<(), Failure> {
         // A walk that an earlier process left has to be followed by one that starts at the top.
         if self.position.walk.is_some() {
             self.poll().await?;
         }
         while !self.stop.is_cancelled() {
+            // The feed is read first, since a newer change in it supersedes one that is parked.
             let began = now();
             self.poll().await?;
             self.deliver(|ledger| ledger.parked(began)).await?;
             if self.once {
                 break;
             }
-            // Each resubmission costs a poll, so those that are due close together share one.
-            let (poll, least) = (self.agent.file().poll.0, self.agent.file().backoff.0 / 2);
-            let until = |due: i64| Duration::from_millis((due - now() + 1).max(0) as u64).max(least);
-            self.sleep(self.ledger.next_due()?.map_or(poll, until).min(poll)).await;
+            self.sleep(self.time_to_next_poll()?).await;
         }
         Ok(())
+    }
+
+    fn time_to_next_poll(&self) -> Result<Duration, Failure> {
+        let file = self.agent.file();
+        let Some(due) = self.ledger.next_due()? else { return Ok(file.poll.0) };
+        let until_due = Duration::from_millis((due - now() + 1).max(0) as u64);
+        // Each resubmission costs a poll, so those that are due close together share one.
+        Ok(until_due.max(file.backoff.0 / 2).min(file.poll.0))
     }
 
     /// Reads the feed up to its newest change, and delivers all that was new.
     async fn poll(&mut self) -> Result<(), Failure> {
-        let (mut trail, mut failures, mut more) = (Trail::default(), 0, true);
+        let mut guard = LoopGuard::default();
+        let mut failures = 0;
+        let mut progress = Progress::MorePages;
         while !self.stop.is_cancelled() {
             if self.position.walk.is_none() {
                 self.deliver(Ledger::queued).await?;
-                self.position.skip_until.take_if(|_| !self.stop.is_cancelled());
+                // All that was in the feed at the agent's start has now been passed.
+                if !self.stop.is_cancelled() {
+                    self.position.skip_until = None;
+                }
             }
-            if !more {
+            if progress == Progress::UpToDate {
                 break;
             }
-            match self.stop.run_until_cancelled(walk::fetch(&self.fetcher, &self.position, &mut trail)).await
-            {
-                Some(Ok(page)) => {
-                    (failures, self.has_read) = (0, true);
-                    more = walk::absorb(&self.ledger, &mut self.position, page, self.from_now).await?;
+            let fetch = walk::fetch_next(&self.fetcher, &self.position, &mut guard);
+            match self.stop.run_until_cancelled(fetch).await {
+                Some(Ok(fetched)) => {
+                    failures = 0;
+                    self.has_read_feed = true;
+                    progress =
+                        walk::record_page(&self.ledger, &mut self.position, fetched, self.beginning).await?;
                 }
                 Some(Err(failure)) => {
                     failures += 1;
-                    self.feed_failed(failure, failures).await?;
+                    self.wait_after_failure(failure, failures).await?;
+                    // The next walk starts at the top, and so may read the same pages again.
                     if self.position.walk.is_none() {
-                        trail = Trail::default();
+                        guard = LoopGuard::default();
                     }
                 }
-                None => {}
+                None => break,
             }
         }
         Ok(())
     }
 
-    async fn feed_failed(&mut self, failure: Failure, failures: u32) -> Result<(), Failure> {
-        let (noted, is_gone) = (failure.clone(), failure.code == Code::FeedNotFound);
-        let note = move |rows: &AgentRows<'_>, position: &mut Position| {
-            position.feed_error = Some(noted);
-            if is_gone { walk::abandon(rows, position) } else { Ok(()) }
+    /// Records why the feed could not be read, and backs off, unless the daemon is to give up.
+    async fn wait_after_failure(&mut self, failure: Failure, failures: u32) -> Result<(), Failure> {
+        let feed_error = failure.clone();
+        let record = move |rows: &AgentRows<'_>, position: &mut Position| {
+            if feed_error.code == Code::FeedNotFound {
+                walk::abandon(rows, position)?;
+            }
+            position.feed_error = Some(feed_error);
+            Ok(())
         };
-        self.ledger.commit(&mut self.position, note).await?;
-        if self.once || (failure.kind == ErrorKind::User && !self.has_read) {
+        self.ledger.commit(&mut self.position, record).await?;
+        if self.once || (failure.kind == ErrorKind::User && !self.has_read_feed) {
             return Err(failure);
         }
+
+        // It is shown, so it is cut to whole milliseconds.
         let delay = Duration::from_millis(self.backoff(failures, &failure, &self.key).as_millis() as u64);
         let advice: String = failure.hints.iter().map(|hint| format!("; {hint}")).collect();
-        self.log(
-            Level::Warn,
-            &format!("{failure}{advice}; trying again in {}", sluicegate_runtime::Span(delay)),
-        );
+        self.log(Level::Warn, &format!("{failure}{advice}; trying again in {}", Span(delay)));
         self.sleep(delay).await;
         Ok(())
     }

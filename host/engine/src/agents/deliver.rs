@@ -1,133 +1,161 @@
 //! Handing changes to the consumer, and recording what came of each.
+//!
+//! Changes are delivered one at a time and in order, and their outcomes are committed in batches. The
+//! position moves only with that commit, so a crash delivers the changes since the last one again. A
+//! user error sets a change aside for good, and a temporary one parks it; either way the feed goes on.
+//! Any other error *blocks* the agent: the daemon stops, and that change is the first at its next start.
 
 use std::time::{Duration, Instant};
 
 use sluicegate_runtime::{Code, ErrorKind, Failure, Level};
-
-use super::daemon::Daemon;
-use super::standing::Standing;
+use sluicegate_store::QueryError;
 use sluicegate_store::agents::{AgentRows, DueChange, Ledger, Position, Setback};
 use sluicegate_store::time::now;
 
-/// An outcome is committed with the first that comes this long after the last commit.
+use super::daemon::Daemon;
+use super::standing::Standing;
+
+/// Outcomes are committed as soon as one comes this long after the last commit.
 const COMMIT_AFTER: Duration = Duration::from_millis(100);
 /// How long a call that is under way gets to finish, once the daemon is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
 
-enum Verdict {
+/// What came of a change's turn.
+enum Outcome {
     /// It is a repeat, or is superseded.
     Dropped,
-    /// It is from before the agent's start.
-    Noted,
-    Delivered(Option<Setback>),
+    /// It is from before the agent's start, so it counts as known and is not delivered.
+    Skipped,
+    Delivered,
+    SetAside(Setback),
 }
 
 impl Daemon<'_> {
-    /// Delivers what `next` gives until it gives nothing, or the daemon is told to stop.
+    /// Delivers what `next_batch` gives until it gives nothing, or the daemon is told to stop.
     pub(super) async fn deliver(
         &mut self,
-        next: impl Fn(&Ledger) -> Result<Vec<DueChange>, Failure>,
+        next_batch: impl Fn(&Ledger) -> Result<Vec<DueChange>, Failure>,
     ) -> Result<(), Failure> {
         loop {
-            let batch = next(&self.ledger)?;
+            let batch = next_batch(&self.ledger)?;
             if batch.is_empty() || self.stop.is_cancelled() {
                 return Ok(());
             }
-            let (began, mut settled, mut blocked) = (Instant::now(), Vec::new(), None);
-            for due in batch {
-                match self.judge(&due).await {
-                    Ok(Some(verdict)) => settled.push((due, verdict)),
-                    Ok(None) => {}
-                    Err(fatal) => blocked = Some((due.change.id, fatal)),
-                }
-                if blocked.is_some() || self.stop.is_cancelled() || began.elapsed() > COMMIT_AFTER {
-                    break;
-                }
-            }
-            self.record(settled, blocked.clone()).await?;
-            // Nothing above need have waited, and a signal must still be heard.
-            tokio::task::yield_now().await;
-            if let Some((id, fatal)) = blocked {
-                return Err(fatal.hint(format!(
-                    "the entry `{id}` is the first at the next start; `agent skip` sets it aside"
-                )));
-            }
+            self.deliver_and_commit(batch).await?;
         }
     }
 
-    /// What becomes of one change. There is no verdict if its call had to be interrupted.
-    async fn judge(&mut self, due: &DueChange) -> Result<Option<Verdict>, Failure> {
-        let change = &due.change;
-        if due.is_queued() {
-            if matches!(
-                Standing::of(change.version, due.latest.as_ref().map(|latest| latest.version)),
-                Standing::Same | Standing::Superseded
-            ) {
-                return Ok(Some(Verdict::Dropped));
-            } else if self.position.skip_until.is_some_and(|floor| change.version.time <= floor) {
-                return Ok(Some(Verdict::Noted));
+    /// Delivers as much of a batch as fits before the next commit is due.
+    async fn deliver_and_commit(&mut self, batch: Vec<DueChange>) -> Result<(), Failure> {
+        let began = Instant::now();
+        let mut outcomes = Vec::new();
+        let mut blocked = None;
+        for due in batch {
+            match self.take_turn(&due).await {
+                Ok(Some(outcome)) => outcomes.push((due, outcome)),
+                Ok(None) => {}
+                Err(fatal) => blocked = Some((due.change.id, fatal)),
+            }
+            if blocked.is_some() || self.stop.is_cancelled() || began.elapsed() > COMMIT_AFTER {
+                break;
             }
         }
+
+        let newly_blocked = blocked.clone();
+        let record = move |rows: &AgentRows<'_>, position: &mut Position| {
+            for (due, outcome) in &outcomes {
+                record_outcome(rows, position, due, outcome)?;
+            }
+            position.blocked = newly_blocked.or(position.blocked.take());
+            Ok(())
+        };
+        self.ledger.commit(&mut self.position, record).await?;
+        // Nothing above need have waited, and a signal must still be heard.
+        tokio::task::yield_now().await;
+        match blocked {
+            Some((id, fatal)) => Err(fatal.hint(format!(
+                "the entry `{id}` is the first at the next start; `agent skip` sets it aside"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives one change its turn. There is no outcome if its call had to be interrupted.
+    async fn take_turn(&mut self, due: &DueChange) -> Result<Option<Outcome>, Failure> {
+        let change = &due.change;
+        if due.is_queued() {
+            if matches!(standing(due), Standing::Same | Standing::Superseded) {
+                return Ok(Some(Outcome::Dropped));
+            }
+            if self.position.skip_until.is_some_and(|until| change.version.time <= until) {
+                return Ok(Some(Outcome::Skipped));
+            }
+        }
+
+        let attempt = due.attempts + 1;
         let out_of_time = async {
             self.stop.cancelled().await;
             tokio::time::sleep(GRACE).await;
         };
-        let outcome = match &change.problem {
+        let consumed = match &change.problem {
             Some(problem) => Err(Failure::of(Code::InvalidEntry, problem)),
             None => tokio::select! {
                 biased;
-                outcome = self.consumer.consume(&self.key, change, due.attempts + 1) => outcome,
+                consumed = self.consumer.consume(&self.key, change, attempt) => consumed,
                 () = out_of_time => return Ok(None),
             },
         };
-        let Err(failure) = outcome else { return Ok(Some(Verdict::Delivered(None))) };
-        let (when, fate) = match failure.kind {
-            ErrorKind::Processing => return Err(failure),
-            ErrorKind::User => (None, "failed for good"),
+        let Err(error) = consumed else { return Ok(Some(Outcome::Delivered)) };
+        let due_again = match error.kind {
+            ErrorKind::Processing => return Err(error),
+            ErrorKind::User => None,
             ErrorKind::Temporary => {
-                let delay = self.backoff(due.attempts + 1, &failure, &change.id);
-                (Some(now().saturating_add(delay.as_millis() as i64)), "is parked")
+                let delay = self.backoff(attempt, &error, &change.id);
+                Some(now().saturating_add(delay.as_millis() as i64))
             }
         };
-        self.log(Level::Warn, &format!("the entry `{}` {fate}: {failure}", change.id));
-        Ok(Some(Verdict::Delivered(Some(Setback { error: failure, due: when }))))
+        let fate = if due_again.is_some() { "is parked" } else { "failed for good" };
+        self.log(Level::Warn, &format!("the entry `{}` {fate}: {error}", change.id));
+        Ok(Some(Outcome::SetAside(Setback { error, due: due_again })))
+    }
+}
+
+fn standing(due: &DueChange) -> Standing {
+    Standing::of(due.change.version, due.latest.as_ref().map(|latest| latest.version))
+}
+
+fn record_outcome(
+    rows: &AgentRows<'_>,
+    position: &mut Position,
+    due: &DueChange,
+    outcome: &Outcome,
+) -> Result<(), QueryError> {
+    let change = &due.change;
+    // Of two rivals that one walk read from different pages, the feed may have shifted in between.
+    let was_on_another_page =
+        due.latest.as_ref().is_some_and(|latest| latest.walk == position.walks && latest.page != change.page);
+    if standing(due) == Standing::Rival && was_on_another_page && position.cursor.is_none() {
+        let time = change.version.time;
+        position.reread_from = Some(position.reread_from.map_or(time, |from| from.min(time)));
+        position.validator = None;
     }
 
-    async fn record(
-        &mut self,
-        settled: Vec<(DueChange, Verdict)>,
-        blocked: Option<(String, Failure)>,
-    ) -> Result<(), Failure> {
-        let change = move |rows: &AgentRows<'_>, position: &mut Position| {
-            for (due, verdict) in &settled {
-                let change = &due.change;
-                let rival = due
-                    .latest
-                    .as_ref()
-                    .filter(|latest| Standing::of(change.version, Some(latest.version)) == Standing::Rival);
-                if rival.is_some_and(|rival| rival.walk == position.walks && rival.page != change.page)
-                    && position.cursor.is_none()
-                {
-                    position.reread_from =
-                        position.reread_from.into_iter().chain([change.version.time]).min();
-                    position.validator = None;
-                }
-                match verdict {
-                    Verdict::Dropped => rows.dequeue(due)?,
-                    Verdict::Noted => rows.settle(due, None, position.walks)?,
-                    Verdict::Delivered(setback) => {
-                        rows.settle(due, setback.as_ref(), position.walks)?;
-                        position.delivered += u64::from(setback.is_none());
-                        if due.is_queued() && change.problem.is_none() {
-                            position.last = Some((change.id.clone(), change.version.timestamp()));
-                        }
-                    }
-                }
-                position.blocked.take_if(|(id, _)| *id == change.id);
-            }
-            position.blocked = blocked.or(position.blocked.take());
-            Ok(())
-        };
-        self.ledger.commit(&mut self.position, change).await
+    match outcome {
+        Outcome::Dropped => rows.dequeue(due)?,
+        Outcome::Skipped => rows.settle(due, None, position.walks)?,
+        Outcome::Delivered => {
+            rows.settle(due, None, position.walks)?;
+            position.delivered += 1;
+        }
+        Outcome::SetAside(setback) => rows.settle(due, Some(setback), position.walks)?,
     }
+    let reached_consumer =
+        matches!(outcome, Outcome::Delivered | Outcome::SetAside(_)) && change.problem.is_none();
+    if reached_consumer && due.is_queued() {
+        position.last = Some((change.id.clone(), change.version.timestamp()));
+    }
+    if position.blocked.as_ref().is_some_and(|(id, _)| *id == change.id) {
+        position.blocked = None;
+    }
+    Ok(())
 }

@@ -26,3 +26,20 @@ impl Standing {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn changes_are_ordered_by_time_and_a_tombstone_wins_a_tie() {
+        let entry = Version { time: 5, deleted: false, hash: 1 };
+        let tombstone = Version { deleted: true, ..entry };
+        assert_eq!(Standing::of(entry, None), Standing::Newer);
+        assert_eq!(Standing::of(entry, Some(entry)), Standing::Same);
+        assert_eq!(Standing::of(Version { hash: 2, ..entry }, Some(entry)), Standing::Rival);
+        assert_eq!(Standing::of(tombstone, Some(entry)), Standing::Newer);
+        assert_eq!(Standing::of(entry, Some(tombstone)), Standing::Superseded);
+        assert_eq!(Standing::of(Version { time: 6, ..entry }, Some(tombstone)), Standing::Newer);
+    }
+}

@@ -51,7 +51,8 @@ impl CheckedPlan {
     }
 }
 
-fn check_secrets(runtime: &Runtime, pipeline: &Pipeline) -> Result<(), Failure> {
+/// Fails unless each secret that the pipeline needs has a value.
+pub(crate) fn check_secrets(runtime: &Runtime, pipeline: &Pipeline) -> Result<(), Failure> {
     let vault = Vault::open(&**runtime.secrets(), pipeline.required_secrets());
     for secret in pipeline.required_secrets() {
         vault.require(secret)?;

@@ -12,6 +12,7 @@ mod start;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use check::check_secrets;
 pub use handle::RunHandle;
 pub use recorded::Recorded;
 pub use restart::RestartOptions;

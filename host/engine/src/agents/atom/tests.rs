@@ -1,3 +1,6 @@
+//! A whole page, through all the files of this module.
+
+use super::change::parse_time;
 use super::*;
 
 const PAGE: &str = r#"
@@ -66,7 +69,8 @@ fn a_page_that_is_cut_anywhere_is_refused() {
 fn damage_never_panics_and_what_is_accepted_parses_again_alone() {
     let mut accepted = 0;
     for seed in 0..4000 {
-        let (mut random, mut text) = (fastrand::Rng::with_seed(seed), PAGE.chars().collect::<Vec<_>>());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut text: Vec<char> = PAGE.chars().collect();
         let at = random.usize(..text.len());
         text.splice(
             at..text.len().min(at + random.usize(..3)),
@@ -77,7 +81,9 @@ fn damage_never_panics_and_what_is_accepted_parses_again_alone() {
             .flat_map(|page| page.changes)
             .filter(|change| change.problem.is_none())
         {
-            let again = parse(&format!("<feed xmlns='{ATOM}'>{}</feed>", change.xml), &url()).unwrap();
+            let again =
+                parse(&format!("<feed xmlns='http://www.w3.org/2005/Atom'>{}</feed>", change.xml), &url())
+                    .unwrap();
             assert_eq!(
                 (&again.changes[0].id, again.changes[0].version.time),
                 (&change.id, change.version.time),
@@ -87,4 +93,21 @@ fn damage_never_panics_and_what_is_accepted_parses_again_alone() {
         }
     }
     assert!(accepted > 1000);
+}
+
+#[test]
+fn the_charset_goes_before_the_declaration() {
+    let page = b"<?xml version='1.0' encoding='iso-8859-1'?>\xE5";
+    assert!(decode(page, None).unwrap().ends_with('å'));
+    assert_eq!(decode(page, Some("utf-8")).unwrap_err().code, Code::MalformedFeed);
+}
+
+#[test]
+fn what_is_no_feed_is_called_what_it_is() {
+    for (text, what) in
+        [("<!DOCTYPE html><p>", "HTML"), ("<rss/>", "RSS"), ("{}", "not XML"), ("<feed/>", "namespace")]
+    {
+        let failure = parse(text, &url()).unwrap_err();
+        assert!(failure.code == Code::NotAtom && failure.message.contains(what), "{failure}");
+    }
 }
