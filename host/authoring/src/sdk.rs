@@ -48,7 +48,7 @@ pub(crate) fn lay_out(project: &Project) -> Result<(), Failure> {
     for file in SDKS.get_dir(sdk).into_iter().flat_map(files_in) {
         write(&project.own("guest-sdk").join(file.path()), file.contents())?;
     }
-    for file in WIT.files().chain(SDKS.get_file("worlds.wit")) {
+    for file in WIT.files() {
         write(&project.own("wit").join(file.path()), file.contents())?;
     }
     if project.language == Language::Rust {

@@ -1,4 +1,9 @@
 //! The bindings that are generated from the contract in `wit/`.
+//!
+//! Both worlds are generated, for their exports and their types, and the agent's world shares the
+//! types that the two have in common. The functions of `pipes` and `spelled-pipes` are linked by
+//! hand, so that a batch is not copied into a `Vec` on its way. `spelled-pipes` has no types of its
+//! own, so nothing is generated for it.
 
 mod generated {
     wasmtime::component::bindgen!({
