@@ -1,95 +1,90 @@
 // Bundles a project with the SDK, and makes a component of it.
 // Usage, in the project's folder: node build.mjs SDK WIT WORLD NAME OUTPUT
+//
+// esbuild joins the author's code, its packages and the SDK into one module, which exports the contract's
+// interface. componentize-js then runs the top level of that module in SpiderMonkey, and keeps the engine
+// with its memory as the component.
+//
+// The engine knows only the bundle's lines. So a table of the author's file and line for each of them is
+// added to the bundle, and the SDK's `faults.ts` looks up a backtrace there.
 
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { isBuiltin, SourceMap } from "node:module";
+import { SourceMap } from "node:module";
 import { dirname, join, relative, resolve } from "node:path";
 import { componentize } from "@bytecodealliance/componentize-js";
 import { _addPreopen } from "@bytecodealliance/preview2-shim/filesystem";
 import { build } from "esbuild";
-import "./free-arguments.mjs";
+import { withFreedArguments } from "./free-arguments.mjs";
+import { refuseNative } from "./refuse-native.mjs";
 
-const [sdk, witPath, worldName, name, output] = process.argv.slice(2);
-const main = ["main.ts", "main.js"].find((file) => existsSync(file)) ?? "main.js";
-const { version = "0.1.0" } = existsSync("package.json") ? JSON.parse(readFileSync("package.json", "utf8")) : {};
-const bundle = join(dirname(output), "bundle.js");
+const [sdkPath, witPath, worldName, projectName, outputPath] = process.argv.slice(2);
+const bundlePath = join(dirname(outputPath), "bundle.js");
 
-/** The folder and the name of the npm package that a file is in. */
-function packageOf(file) {
-  const [, folder, name] = /^(.*node_modules\/((?:@[^/]+\/)?[^/]+))/.exec(file) ?? [];
-  return folder && { folder, name };
+/** The module that joins the author's default export to the SDK's side of the contract. */
+function entryModule() {
+  const main = existsSync("main.ts") ? "main.ts" : "main.js";
+  const { version = "0.1.0" } = existsSync("package.json") ? JSON.parse(readFileSync("package.json", "utf8")) : {};
+  const exported = worldName === "activity" ? "stage" : "consumer";
+  const factory = worldName === "activity" ? "makeStage" : "makeConsumer";
+  return `
+    import declared from ${JSON.stringify(resolve(main))};
+    import { ${factory} } from ${JSON.stringify(resolve(sdkPath, `src/${exported}.ts`))};
+    export const ${exported} = ${factory}(declared, ${JSON.stringify({ name: projectName, version })});
+  `;
 }
 
-function refuse(file, why) {
-  return {
-    errors: [{ text: `\`${packageOf(file)?.name ?? relative(".", file)}\` ${why}, so it cannot run in the sandbox` }],
+async function bundle() {
+  const options = {
+    stdin: { contents: entryModule(), resolveDir: resolve("."), sourcefile: ".sluicegate/entry.js" },
+    bundle: true,
+    format: "esm",
+    target: "es2023",
+    outfile: bundlePath,
+    write: false,
+    sourcemap: "external",
+    alias: { sluicegate: resolve(sdkPath, "src/index.ts") },
+    external: ["sluicegate:*"],
+    loader: { ".txt": "text", ".csv": "text", ".tsv": "text", ".xml": "text", ".html": "text", ".bin": "binary" },
+    plugins: [refuseNative],
+    logLevel: "silent",
   };
+  // The plugin has printed the errors of a bundling that fails.
+  const { outputFiles } = await build(options).catch(() => process.exit(1));
+  const textOf = (ending) => outputFiles.find(({ path }) => path.endsWith(ending)).text;
+  return { code: textOf(".js"), sourceMap: new SourceMap(JSON.parse(textOf(".map"))) };
 }
 
-const refuseNative = {
-  name: "sluicegate",
-  setup(bundler) {
-    bundler.onResolve({ filter: /\.node$/ }, ({ importer }) => refuse(importer, "has native code"));
-    bundler.onResolve({ filter: /^node:/ }, ({ importer, path }) => refuse(importer, `needs Node's ${path}`));
-    bundler.onLoad({ filter: /node_modules/ }, ({ path }) =>
-      existsSync(join(packageOf(path).folder, "binding.gyp")) ? refuse(path, "has native code") : undefined,
-    );
-    bundler.onEnd(({ errors }) => {
-      for (const { text, location } of errors) {
-        const missing = /^Could not resolve "(.*)"$/.exec(text)?.[1];
-        const plain =
-          missing && isBuiltin(missing) ? refuse(location.file, `needs Node's ${missing}`).errors[0].text : text;
-        console.error(location ? `${location.file}:${location.line}: ${plain}` : plain);
-      }
-    });
-  },
-};
-
-const [exported, make] = worldName === "activity" ? ["stage", "makeStage"] : ["consumer", "makeConsumer"];
-const entry = `
-  import declared from ${JSON.stringify(resolve(main))};
-  import { ${make} } from ${JSON.stringify(resolve(sdk, `src/${exported}.ts`))};
-  export const ${exported} = ${make}(declared, ${JSON.stringify({ name, version })});
-`;
-
-const bundled = await build({
-  stdin: { contents: entry, resolveDir: resolve("."), sourcefile: ".sluicegate/entry.js" },
-  bundle: true,
-  format: "esm",
-  target: "es2023",
-  outfile: bundle,
-  write: false,
-  sourcemap: "external",
-  alias: { sluicegate: resolve(sdk, "src/index.ts") },
-  external: ["sluicegate:*"],
-  loader: { ".txt": "text", ".csv": "text", ".tsv": "text", ".xml": "text", ".html": "text", ".bin": "binary" },
-  plugins: [refuseNative],
-  logLevel: "silent",
-}).catch(() => process.exit(1));
-
-// The engine knows only the bundle's lines, so the way back to the author's goes in with it.
-const [map, code] = [".map", ".js"].map((ending) => bundled.outputFiles.find(({ path }) => path.endsWith(ending)).text);
-const origins = new SourceMap(JSON.parse(map));
-const places = code.split("\n").map((text, line) => {
-  const { originalSource, originalLine } = origins.findEntry(line, text.length);
-  const file = originalSource && relative(".", resolve(dirname(bundle), originalSource));
-  return !file || file.startsWith(".sluicegate") ? "" : `${file}:${originalLine + 1}`;
-});
-writeFileSync(bundle, `${code}\nglobalThis.sluicegatePlaces = ${JSON.stringify(places)};\n`);
-
-// Part of componentize-js is itself a component, which sees only the folders that it is given.
-_addPreopen(witPath, witPath);
-try {
-  const { component } = await componentize({
-    sourcePath: bundle,
-    witPath,
-    worldName,
-    disableFeatures: ["fetch-event"],
+/** For each line of the bundle, its `file:line` in the project, or "" if it is the SDK's or the bundler's. */
+function originalPlaces(code, sourceMap) {
+  return code.split("\n").map((text, line) => {
+    const { originalSource, originalLine } = sourceMap.findEntry(line, text.length);
+    if (!originalSource) return "";
+    const file = relative(".", resolve(dirname(bundlePath), originalSource));
+    return file.startsWith(".sluicegate") ? "" : `${file}:${originalLine + 1}`;
   });
-  writeFileSync(output, component);
+}
+
+async function makeComponent() {
+  // Part of componentize-js is itself a component, which sees only the folders that it is given.
+  _addPreopen(witPath, witPath);
+  // The package does not export the part that generates the bindings, so it is imported by its path.
+  const packageEntry = import.meta.resolve("@bytecodealliance/componentize-js");
+  const { splicer } = await import(new URL("../lib/spidermonkey-embedding-splicer.js", packageEntry));
+
+  const options = { sourcePath: bundlePath, witPath, worldName, disableFeatures: ["fetch-event"] };
+  const { component } = await withFreedArguments(splicer, () => componentize(options));
+  return component;
+}
+
+const { code, sourceMap } = await bundle();
+const places = originalPlaces(code, sourceMap);
+writeFileSync(bundlePath, `${code}\nglobalThis.sluicegatePlaces = ${JSON.stringify(places)};\n`);
+
+try {
+  writeFileSync(outputPath, await makeComponent());
 } catch (error) {
-  console.error(
-    String(error.message ?? error).replace(/\S*bundle\.js:(\d+)/g, (whole, line) => places[line - 1] || whole),
-  );
+  // It may be an exception from the top level of the author's code, with lines of the bundle in it.
+  const message = String(error.message ?? error);
+  console.error(message.replace(/\S*bundle\.js:(\d+)/g, (whole, line) => places[line - 1] || whole));
   process.exit(1);
 }

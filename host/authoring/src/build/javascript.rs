@@ -27,7 +27,7 @@ pub(super) fn build(project: &Project, say: &dyn Fn(&str)) -> Result<PathBuf, Fa
         install(&tools)
     })?;
     // Beside the packages that they import.
-    for script in ["build.mjs", "free-arguments.mjs"] {
+    for script in ["build.mjs", "free-arguments.mjs", "refuse-native.mjs"] {
         write(&tools.join(script), read(&sdk.join("toolchain").join(script))?)?;
     }
 
