@@ -1,4 +1,7 @@
 //! The bindings that are generated from the contract in `wit/`.
+//!
+//! A component is either an activity or an agent, and the SDK cannot know which. So both worlds are
+//! generated, each with a macro that exports it, and `#[activity]` or `#[agent]` calls one of them.
 
 #[expect(missing_docs, reason = "generated code")]
 pub mod activity {

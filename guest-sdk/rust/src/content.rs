@@ -1,6 +1,11 @@
 //! What a port's blocks hold, and how one block becomes a Rust value.
+//!
+//! The `C` of an `Input<C>` or an `Output<C>` is never made. It tells the host what the port holds,
+//! and chooses the type that a read gives.
+//!
+//! Checking UTF-8 is much faster for a whole batch than for each of its records. So [`BatchData`]
+//! checks once and keeps the resulting `str` beside the bytes, and a record is a slice of that.
 
-use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Range;
 
@@ -8,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::bindings::manifest;
-use crate::{Error, Result};
+use crate::{Error, Place, Result};
 
 /// One JSON value a block. `Json<T>` reads and writes `T`. Plain `Json` reads a [`Record`], which
 /// can be parsed without copying or passed on as it is, and writes anything that serializes.
@@ -29,71 +34,43 @@ pub trait Content {
     const KIND: manifest::Content;
 
     #[doc(hidden)]
-    fn decode<'a>(data: &'a Data, range: Range<usize>, place: Place<'a>) -> Result<Self::Item<'a>>;
+    fn decode<'a>(data: &'a BatchData, range: Range<usize>, place: Place<'a>) -> Result<Self::Item<'a>>;
 }
 
+/// `self_cell!` needs a name for the borrowed type.
 type Text<'a> = &'a str;
 
 self_cell::self_cell!(
-    /// The bytes of a batch and, where they are text, the proof of it: checked once for all blocks.
-    pub struct Data {
+    /// The bytes of a batch and, if its content is text or JSON, the same bytes as a `str`.
+    pub struct BatchData {
         owner: Vec<u8>,
         #[covariant]
         dependent: Text,
     }
 );
 
-impl Data {
+impl BatchData {
     pub(crate) fn empty() -> Self {
         Self::new(Vec::new(), |_| "")
     }
 
-    pub(crate) fn check<C: Content + ?Sized>(bytes: Vec<u8>) -> Result<Self> {
-        Self::try_new(bytes, |bytes| match C::KIND {
+    /// Takes the bytes of a batch, and checks that they are UTF-8 if `C` needs them to be.
+    pub(crate) fn checked<C: Content + ?Sized>(bytes: Vec<u8>) -> Result<Self> {
+        let data = Self::try_new(bytes, |bytes| match C::KIND {
             manifest::Content::Text | manifest::Content::Json => simdutf8::basic::from_utf8(bytes),
             manifest::Content::Bytes | manifest::Content::Any => Ok(""),
-        })
-        .map_err(|_| Error::user("invalid-utf8", "the input is not valid UTF-8"))
+        });
+        data.map_err(|_| Error::user("invalid-utf8", "the input is not valid UTF-8"))
+    }
+
+    #[inline]
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.borrow_owner()
     }
 
     #[inline]
     fn text(&self, range: Range<usize>) -> &str {
         &self.borrow_dependent()[range]
-    }
-}
-
-/// Where a block came from, for messages about it.
-#[derive(Clone, Copy, Debug)]
-pub struct Place<'a> {
-    /// The label of the innermost labelled list that holds it, such as a file's path.
-    pub source: Option<&'a str>,
-    /// Counts blocks from 1, afresh after each list marker.
-    pub line: u64,
-    unit: &'static str,
-}
-
-impl<'a> Place<'a> {
-    /// A line of a file that the activity parses by itself.
-    pub fn in_text(source: Option<&'a str>, line: u64) -> Self {
-        Self { source, line, unit: "line" }
-    }
-
-    #[inline]
-    pub(crate) fn of_block(source: Option<&'a str>, line: u64) -> Self {
-        Self { source, line, unit: "record" }
-    }
-
-    /// A user error about the block, which names this place in its message and details.
-    pub fn error(self, code: &str, message: impl fmt::Display) -> Error {
-        Error::user(code, format_args!("{self}: {message}"))
-            .with_details(serde_json::json!({ "source": self.source, "line": self.line }))
-    }
-}
-
-impl fmt::Display for Place<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.unit, self.line)?;
-        self.source.map_or(Ok(()), |source| write!(f, " of {source}"))
     }
 }
 
@@ -127,7 +104,7 @@ impl Content for str {
     const KIND: manifest::Content = manifest::Content::Text;
 
     #[inline]
-    fn decode<'a>(data: &'a Data, range: Range<usize>, _: Place<'a>) -> Result<&'a str> {
+    fn decode<'a>(data: &'a BatchData, range: Range<usize>, _: Place<'a>) -> Result<&'a str> {
         Ok(data.text(range))
     }
 }
@@ -137,8 +114,8 @@ impl Content for [u8] {
     const KIND: manifest::Content = manifest::Content::Bytes;
 
     #[inline]
-    fn decode<'a>(data: &'a Data, range: Range<usize>, _: Place<'a>) -> Result<&'a [u8]> {
-        Ok(&data.borrow_owner()[range])
+    fn decode<'a>(data: &'a BatchData, range: Range<usize>, _: Place<'a>) -> Result<&'a [u8]> {
+        Ok(&data.bytes()[range])
     }
 }
 
@@ -147,7 +124,7 @@ impl Content for Any {
     const KIND: manifest::Content = manifest::Content::Any;
 
     #[inline]
-    fn decode<'a>(data: &'a Data, range: Range<usize>, place: Place<'a>) -> Result<&'a [u8]> {
+    fn decode<'a>(data: &'a BatchData, range: Range<usize>, place: Place<'a>) -> Result<&'a [u8]> {
         <[u8]>::decode(data, range, place)
     }
 }
@@ -157,7 +134,7 @@ impl Content for Json {
     const KIND: manifest::Content = manifest::Content::Json;
 
     #[inline]
-    fn decode<'a>(data: &'a Data, range: Range<usize>, place: Place<'a>) -> Result<Record<'a>> {
+    fn decode<'a>(data: &'a BatchData, range: Range<usize>, place: Place<'a>) -> Result<Record<'a>> {
         Ok(Record { text: data.text(range), place })
     }
 }
@@ -167,28 +144,51 @@ impl<T: DeserializeOwned> Content for Json<T> {
     const KIND: manifest::Content = manifest::Content::Json;
 
     #[inline]
-    fn decode<'a>(data: &'a Data, range: Range<usize>, place: Place<'a>) -> Result<T> {
+    fn decode<'a>(data: &'a BatchData, range: Range<usize>, place: Place<'a>) -> Result<T> {
         <Json>::decode(data, range, place)?.parse()
     }
 }
 
 /// The content of an output. Unlike [`Content`], it does not need a type that can be read.
-pub trait Writable {
+pub trait OutputContent {
     const KIND: manifest::Content;
 }
 
-impl Writable for str {
+impl OutputContent for str {
     const KIND: manifest::Content = manifest::Content::Text;
 }
 
-impl Writable for [u8] {
+impl OutputContent for [u8] {
     const KIND: manifest::Content = manifest::Content::Bytes;
 }
 
-impl Writable for Any {
+impl OutputContent for Any {
     const KIND: manifest::Content = manifest::Content::Any;
 }
 
-impl<T> Writable for Json<T> {
+impl<T> OutputContent for Json<T> {
     const KIND: manifest::Content = manifest::Content::Json;
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Any, ErrorKind, Json, testing};
+
+    #[test]
+    fn only_text_and_json_must_be_utf8() {
+        let blocks = [b"\xff"];
+        assert_eq!(testing::input::<str>(blocks).read().unwrap_err().code(), "invalid-utf8");
+        assert_eq!(testing::input::<Json>(blocks).read().unwrap_err().code(), "invalid-utf8");
+        assert_eq!(testing::input::<[u8]>(blocks).read().unwrap().unwrap(), b"\xff");
+        assert_eq!(testing::input::<Any>(blocks).read().unwrap().unwrap(), b"\xff");
+    }
+
+    #[test]
+    fn a_record_keeps_its_text_and_is_parsed_only_on_request() {
+        let mut input = testing::input::<Json>(["1.10"]);
+        let record = input.read().unwrap().unwrap();
+        assert_eq!(record.as_str(), "1.10");
+        assert_eq!(record.parse::<f64>().unwrap(), 1.1);
+        assert_eq!(record.parse::<&str>().unwrap_err().kind(), ErrorKind::User);
+    }
 }

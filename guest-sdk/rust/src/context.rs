@@ -1,7 +1,7 @@
 //! What an activity can learn from the host and tell it.
 //!
 //! Under `cargo test` there is no host: logs go to standard error, and secrets are those that
-//! [`testing::set_secret`](crate::testing::set_secret) was given.
+//! [`testing::set_secret`] was given.
 
 use std::fmt::Display;
 

@@ -1,4 +1,17 @@
 //! How an activity fails, and says whose fault it was.
+//!
+//! An [`Error`] is the contract's `fault` together with an [`ErrorKind`]. When it leaves an activity,
+//! the kind chooses the case of the contract's `activity-error`, and so what the host does next. An
+//! agent's calls have other cases, and [`agent`](mod@crate::agent) maps the kinds to those.
+//!
+//! Any other library's error becomes a processing error through `?`, or an error of the author's
+//! choice through [`Blame`]. That blanket conversion is why `Error` cannot itself implement
+//! `std::error::Error`.
+//!
+//! Pipes are often read and written through `std::io`, by a decoder or an encoder that wraps
+//! whatever error it meets. A `terminated` from the pipe must not come out of that as the decoder's
+//! "bad file". So an `Error` travels inside an `io::Error` as a [`WrappedError`], and each conversion
+//! first searches the chain of sources for one, and gives it back unchanged.
 
 use std::time::Duration;
 use std::{fmt, io};
@@ -28,7 +41,10 @@ pub enum ErrorKind {
 
 /// A failure. Any `std::error::Error` converts to a processing error with `?`.
 #[derive(Clone)]
-pub struct Error(Box<Inner>);
+pub struct Error {
+    // Boxed, so that the `Result` of every read and write stays small.
+    inner: Box<Inner>,
+}
 
 #[derive(Clone, Debug)]
 struct Inner {
@@ -45,7 +61,7 @@ impl Error {
     }
 
     pub(crate) fn from_fault(kind: ErrorKind, fault: Fault) -> Self {
-        Self(Box::new(Inner { kind, fault, retry_after: None }))
+        Self { inner: Box::new(Inner { kind, fault, retry_after: None }) }
     }
 
     /// The request or its data is wrong. `code` is a stable name such as `bad-row`.
@@ -71,46 +87,47 @@ impl Error {
     /// Says how long a retry of a temporary error should wait at least.
     #[must_use]
     pub fn retry_after(mut self, delay: Duration) -> Self {
-        self.0.retry_after = Some(delay);
+        self.inner.retry_after = Some(delay);
         self
     }
 
     /// Adds `error` and its sources to the causes.
     #[must_use]
     pub fn because(mut self, error: &(dyn std::error::Error + 'static)) -> Self {
-        self.0.fault.causes.extend(chain(error).map(ToString::to_string));
+        self.inner.fault.causes.extend(error_chain(error).map(ToString::to_string));
         self
     }
 
     /// Sets a JSON object of facts for programs, such as `json!({ "line": 7 })`.
     #[must_use]
     pub fn with_details(mut self, details: serde_json::Value) -> Self {
-        self.0.fault.details = Some(details.to_string());
+        self.inner.fault.details = Some(details.to_string());
         self
     }
 
     /// Whose fault it is.
     pub fn kind(&self) -> ErrorKind {
-        self.0.kind
+        self.inner.kind
     }
 
     /// Its stable name.
     pub fn code(&self) -> &str {
-        &self.0.fault.code
+        &self.inner.fault.code
     }
 
     /// What happened, without the causes.
     pub fn message(&self) -> &str {
-        &self.0.fault.message
+        &self.inner.fault.message
     }
 
     pub(crate) fn into_fault(self) -> Fault {
-        self.0.fault
+        self.inner.fault
     }
 
     pub(crate) fn into_temporary_fault(self) -> TemporaryFault {
-        let retry_after_ms = self.0.retry_after.map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX));
-        TemporaryFault { fault: self.0.fault, retry_after_ms }
+        let retry_after_ms =
+            self.inner.retry_after.map(|delay| delay.as_millis().try_into().unwrap_or(u64::MAX));
+        TemporaryFault { fault: self.inner.fault, retry_after_ms }
     }
 
     pub(crate) fn into_activity_error(self) -> ActivityError {
@@ -124,15 +141,34 @@ impl Error {
         }
     }
 
-    /// The pipe error inside `error`, if it came through one of the `std::io` adapters.
-    fn carried_by(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
-        let carried =
-            chain(error).find_map(|link| link.downcast_ref::<io::Error>()?.get_ref()?.downcast_ref());
-        carried.map(|Carried(error)| error.clone())
+    /// The SDK's own error inside `error`, if one came through the `std::io` adapters.
+    fn find_wrapped(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        for link in error_chain(error) {
+            if let Some(io_error) = link.downcast_ref::<io::Error>()
+                && let Some(payload) = io_error.get_ref()
+                && let Some(WrappedError(wrapped)) = payload.downcast_ref()
+            {
+                return Some(wrapped.clone());
+            }
+        }
+        None
+    }
+
+    /// Converts another library's error. `kind` and `code` apply unless it only wraps one of the SDK's.
+    fn from_foreign(kind: ErrorKind, code: &str, error: &(dyn std::error::Error + 'static)) -> Self {
+        if let Some(wrapped) = Self::find_wrapped(error) {
+            return wrapped;
+        }
+        let converted = Self::new(kind, code, error);
+        match error.source() {
+            Some(source) => converted.because(source),
+            None => converted,
+        }
     }
 }
 
-fn chain<'a>(
+/// `error`, its source, that error's source, and so on.
+fn error_chain<'a>(
     error: &'a (dyn std::error::Error + 'static),
 ) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
     std::iter::successors(Some(error), |link| (*link).source())
@@ -140,17 +176,17 @@ fn chain<'a>(
 
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        Self::carried_by(&error).unwrap_or_else(|| {
-            let converted = Self::processing("error", &error);
-            error.source().into_iter().fold(converted, Self::because)
-        })
+        Self::from_foreign(ErrorKind::Processing, "error", &error)
     }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.message())?;
-        self.0.fault.causes.iter().try_for_each(|cause| write!(f, ": {cause}"))
+        for cause in &self.inner.fault.causes {
+            write!(f, ": {cause}")?;
+        }
+        Ok(())
     }
 }
 
@@ -162,19 +198,19 @@ impl fmt::Debug for Error {
 
 /// An [`Error`] on its way through code that only knows `io::Error`.
 #[derive(Debug)]
-struct Carried(Error);
+struct WrappedError(Error);
 
-impl fmt::Display for Carried {
+impl fmt::Display for WrappedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
-impl std::error::Error for Carried {}
+impl std::error::Error for WrappedError {}
 
 impl From<Error> for io::Error {
     fn from(error: Error) -> Self {
-        Self::other(Carried(error))
+        Self::other(WrappedError(error))
     }
 }
 
@@ -192,22 +228,78 @@ pub trait Blame<T> {
 
 impl<T, E: std::error::Error + 'static> Blame<T> for Result<T, E> {
     fn or_user(self, code: &str) -> Result<T> {
-        self.map_err(|error| blame(ErrorKind::User, code, error))
+        self.map_err(|error| Error::from_foreign(ErrorKind::User, code, &error))
     }
 
     fn or_processing(self, code: &str) -> Result<T> {
-        self.map_err(|error| blame(ErrorKind::Processing, code, error))
+        self.map_err(|error| Error::from_foreign(ErrorKind::Processing, code, &error))
     }
 
     fn or_temporary(self, code: &str) -> Result<T> {
-        self.map_err(|error| blame(ErrorKind::Temporary, code, error))
+        self.map_err(|error| Error::from_foreign(ErrorKind::Temporary, code, &error))
     }
 }
 
-fn blame(kind: ErrorKind, code: &str, error: impl std::error::Error + 'static) -> Error {
-    Error::carried_by(&error).unwrap_or_else(|| {
-        let mut blamed = Error::from(error);
-        (blamed.0.kind, blamed.0.fault.code) = (kind, code.to_owned());
-        blamed
-    })
+/// Makes a panic print only its place and message. The host quotes standard error in its report,
+/// and the usual hook adds advice about backtraces that does not apply in the sandbox.
+pub(crate) fn install_panic_hook() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic.location().map(|place| format!(" at {place}")).unwrap_or_default();
+        eprintln!("panicked{place}: {}", panic.payload_as_str().unwrap_or("with no message"));
+    }));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A library's error, with the error that it met as its source.
+    #[derive(Debug)]
+    struct DecodeError(io::Error);
+
+    impl fmt::Display for DecodeError {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("cannot decode")
+        }
+    }
+
+    impl std::error::Error for DecodeError {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            Some(&self.0)
+        }
+    }
+
+    #[test]
+    fn another_library_s_error_is_a_processing_error_with_its_causes() {
+        let error = Error::from(DecodeError(io::Error::other("bad checksum")));
+        assert_eq!(format!("{error:?}"), "Processing error `error`: cannot decode: bad checksum");
+    }
+
+    #[test]
+    fn blame_does_not_change_a_pipe_error_that_a_library_has_wrapped() {
+        let terminated = Error::new(ErrorKind::Terminated, "terminated", "the run is ending");
+        let error = Err::<(), _>(DecodeError(terminated.into())).or_user("bad-file").unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Terminated);
+        assert_eq!(error.code(), "terminated");
+    }
+
+    #[test]
+    fn each_kind_has_its_case_in_the_contract() {
+        let case = |kind| Error::new(kind, "code", "message").into_activity_error();
+        assert!(matches!(case(ErrorKind::User), ActivityError::User(_)));
+        assert!(matches!(case(ErrorKind::Temporary), ActivityError::Temporary(_)));
+        assert!(matches!(case(ErrorKind::Terminated), ActivityError::Terminated));
+        for kind in [ErrorKind::Processing, ErrorKind::IllegalState, ErrorKind::Closed] {
+            assert!(matches!(case(kind), ActivityError::Processing(_)));
+        }
+    }
+
+    #[test]
+    fn a_retry_delay_is_given_in_milliseconds_and_never_wraps() {
+        let delay_ms = |delay| {
+            Error::temporary("busy", "later").retry_after(delay).into_temporary_fault().retry_after_ms
+        };
+        assert_eq!(delay_ms(Duration::from_secs_f64(1.5)), Some(1500));
+        assert_eq!(delay_ms(Duration::MAX), Some(u64::MAX));
+    }
 }

@@ -10,7 +10,7 @@
 //! ```
 
 use std::io::{self, Read};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 pub use ::http::request::Builder;
 pub use ::http::{HeaderMap, HeaderName, HeaderValue, Method, Request, Response, StatusCode, Uri, header};
@@ -19,6 +19,11 @@ use wasip2::http::types::{self as wasi, ErrorCode};
 use wasip2::io::streams::{InputStream, OutputStream, StreamError};
 
 use crate::{Blame, Error, Result};
+
+/// How much of a request's body is read and sent at a time.
+const CHUNK_BYTES: usize = 64 << 10;
+/// How much of a refusal's body is quoted in the error.
+const QUOTED_BYTES: u64 = 500;
 
 /// The body of a response. If it is cut off, reading it is a temporary error.
 pub struct Body {
@@ -33,101 +38,134 @@ pub struct Body {
 /// granted is a user error.
 pub fn send(request: Request<impl Read>) -> Result<Response<Body>> {
     let (head, mut content) = request.into_parts();
-    let invalid =
-        |what: &str| Error::user("invalid-request", format_args!("the request has an invalid {what}"));
-    let headers: Vec<_> =
-        head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec())).collect();
-    let outgoing =
-        wasi::OutgoingRequest::new(wasi::Fields::from_list(&headers).map_err(|_| invalid("header"))?);
-    let scheme = match head.uri.scheme_str() {
-        Some("https") => wasi::Scheme::Https,
-        Some("http") => wasi::Scheme::Http,
-        _ => return Err(invalid("URL: it must begin with http:// or https://")),
-    };
-    outgoing.set_method(&wasi::Method::Other(head.method.to_string())).map_err(|()| invalid("method"))?;
-    outgoing
-        .set_scheme(Some(&scheme))
-        .and_then(|()| outgoing.set_authority(head.uri.authority().map(|authority| authority.as_str())))
-        .and_then(|()| outgoing.set_path_with_query(head.uri.path_and_query().map(|path| path.as_str())))
-        .map_err(|()| invalid("URL"))?;
+    let outgoing = outgoing_request(&head)?;
+    let failed = |code| request_error(&head.uri, code);
 
-    let failed = |code| failure(&head.uri, code);
-    let mut chunk = vec![0; 64 << 10];
+    // The first chunk is read ahead, because a request with no content must be given no body at all.
+    let mut chunk = vec![0; CHUNK_BYTES];
     let mut count = content.read(&mut chunk)?;
-    let body = (count > 0).then(|| outgoing.body().ok()).flatten();
+    let body = if count > 0 { outgoing.body().ok() } else { None };
     let pending = outgoing_handler::handle(outgoing, None).map_err(failed)?;
+
     if let Some(body) = body {
-        let stream = body.write().map_err(|()| invalid("body"))?;
-        // If the server stops reading, its response says why.
-        while count > 0 && write_all(&stream, &chunk[..count]).is_ok() {
+        let stream = body.write().map_err(|()| invalid_request("body"))?;
+        while count > 0 {
+            if write_all(&stream, &chunk[..count]).is_err() {
+                // The server has stopped reading, and its response says why.
+                break;
+            }
             count = content.read(&mut chunk)?;
         }
         drop(stream);
-        if count == 0 {
+        let all_was_sent = count == 0;
+        if all_was_sent {
             wasi::OutgoingBody::finish(body, None).map_err(failed)?;
         }
     }
-    pending.subscribe().block();
-    let incoming =
-        pending.get().and_then(Result::ok).unwrap_or(Err(ErrorCode::InternalError(None))).map_err(failed)?;
 
+    let incoming = wait_for_response(&pending).map_err(failed)?;
+    convert_response(&incoming)
+}
+
+fn outgoing_request(head: &::http::request::Parts) -> Result<wasi::OutgoingRequest> {
+    let headers: Vec<_> =
+        head.headers.iter().map(|(name, value)| (name.to_string(), value.as_bytes().to_vec())).collect();
+    let headers = wasi::Fields::from_list(&headers).map_err(|_| invalid_request("header"))?;
+    let scheme = match head.uri.scheme_str() {
+        Some("https") => wasi::Scheme::Https,
+        Some("http") => wasi::Scheme::Http,
+        _ => return Err(invalid_request("URL: it must begin with http:// or https://")),
+    };
+    let method = wasi::Method::Other(head.method.to_string());
+    let authority = head.uri.authority().map(|authority| authority.as_str());
+    let path = head.uri.path_and_query().map(|path| path.as_str());
+
+    let request = wasi::OutgoingRequest::new(headers);
+    request.set_method(&method).map_err(|()| invalid_request("method"))?;
+    request.set_scheme(Some(&scheme)).map_err(|()| invalid_request("URL"))?;
+    request.set_authority(authority).map_err(|()| invalid_request("URL"))?;
+    request.set_path_with_query(path).map_err(|()| invalid_request("URL"))?;
+    Ok(request)
+}
+
+fn wait_for_response(pending: &wasi::FutureIncomingResponse) -> Result<wasi::IncomingResponse, ErrorCode> {
+    pending.subscribe().block();
+    match pending.get() {
+        Some(Ok(outcome)) => outcome,
+        // It is not ready, or was taken already. Neither can be so after one wait.
+        None | Some(Err(())) => Err(ErrorCode::InternalError(None)),
+    }
+}
+
+fn convert_response(incoming: &wasi::IncomingResponse) -> Result<Response<Body>> {
     let mut response = Response::builder().status(incoming.status());
     for (name, value) in incoming.headers().entries() {
         response = response.header(name, value);
     }
-    let taken = || Error::processing("http-failed", "the response's body was taken already");
-    let body = incoming.consume().map_err(|()| taken())?;
-    response
-        .body(Body { stream: body.stream().map_err(|()| taken())?, _body: body })
-        .or_processing("http-failed")
+    let already_taken = |()| Error::processing("http-failed", "the response's body was taken already");
+    let body = incoming.consume().map_err(already_taken)?;
+    let stream = body.stream().map_err(already_taken)?;
+    response.body(Body { stream, _body: body }).or_processing("http-failed")
 }
 
 /// Passes a 2xx response on. 408, 429 and 5xx become temporary errors that honour `Retry-After`,
 /// and any other status a user error.
 pub fn check_status(response: Response<Body>) -> Result<Response<Body>> {
-    let status = response.status();
-    if status.is_success() {
-        return Ok(response);
-    }
-    let retry_after =
-        response.headers().get(header::RETRY_AFTER).and_then(|value| value.to_str().ok()).and_then(delay);
-    let mut start = Vec::new();
-    // The body only adds detail to an error that is certain.
-    let _ = response.into_body().take(500).read_to_end(&mut start);
-    let said = String::from_utf8_lossy(&start);
-    let message = format!(
-        "the server answered {status}{}{}",
-        if said.trim().is_empty() { "" } else { ": " },
-        said.trim()
-    );
-    let passes = status.is_server_error()
-        || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
-    let error =
-        if passes { Error::temporary("http-status", message) } else { Error::user("http-status", message) };
-    Err(retry_after
-        .into_iter()
-        .fold(error, Error::retry_after)
-        .with_details(serde_json::json!({ "status": status.as_u16() })))
+    if response.status().is_success() { Ok(response) } else { Err(status_error(response)) }
 }
 
-/// `Retry-After` is a number of seconds or a date.
-fn delay(header: &str) -> Option<Duration> {
-    let until_date =
-        || httpdate::parse_http_date(header).ok()?.duration_since(std::time::SystemTime::now()).ok();
-    header.trim().parse().ok().map(Duration::from_secs).or_else(until_date)
+fn status_error(response: Response<impl Read>) -> Error {
+    let status = response.status();
+    let delay = retry_delay(response.headers());
+
+    let mut start_of_body = Vec::new();
+    // The body only adds detail to an error that is certain, so a failure to read it is ignored.
+    let _ = response.into_body().take(QUOTED_BYTES).read_to_end(&mut start_of_body);
+    let message = match String::from_utf8_lossy(&start_of_body).trim() {
+        "" => format!("the server answered {status}"),
+        quoted => format!("the server answered {status}: {quoted}"),
+    };
+
+    let is_temporary = status.is_server_error()
+        || matches!(status, StatusCode::REQUEST_TIMEOUT | StatusCode::TOO_MANY_REQUESTS);
+    let mut error = if is_temporary {
+        Error::temporary("http-status", message)
+    } else {
+        Error::user("http-status", message)
+    };
+    if let Some(delay) = delay {
+        error = error.retry_after(delay);
+    }
+    error.with_details(serde_json::json!({ "status": status.as_u16() }))
+}
+
+/// Reads `Retry-After`, which is a number of seconds or a date.
+fn retry_delay(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(header::RETRY_AFTER)?.to_str().ok()?;
+    if let Ok(seconds) = value.trim().parse() {
+        return Some(Duration::from_secs(seconds));
+    }
+    let date = httpdate::parse_http_date(value).ok()?;
+    date.duration_since(SystemTime::now()).ok()
 }
 
 fn write_all(stream: &OutputStream, mut bytes: &[u8]) -> Result<(), StreamError> {
     while !bytes.is_empty() {
         stream.subscribe().block();
-        let room = bytes.len().min(stream.check_write()?.try_into().unwrap_or(usize::MAX));
-        stream.write(&bytes[..room])?;
-        bytes = &bytes[room..];
+        let room = usize::try_from(stream.check_write()?).unwrap_or(usize::MAX);
+        let (now, later) = bytes.split_at(room.min(bytes.len()));
+        stream.write(now)?;
+        bytes = later;
     }
     Ok(())
 }
 
-fn failure(uri: &Uri, code: ErrorCode) -> Error {
+fn invalid_request(part: &str) -> Error {
+    Error::user("invalid-request", format_args!("the request has an invalid {part}"))
+}
+
+/// Says whose fault it is that a request got no response.
+fn request_error(uri: &Uri, code: ErrorCode) -> Error {
     let host = uri.host().unwrap_or_default();
     match code {
         ErrorCode::HttpRequestDenied | ErrorCode::DestinationIpProhibited => {
@@ -150,16 +188,56 @@ fn failure(uri: &Uri, code: ErrorCode) -> Error {
 
 impl Read for Body {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        while !into.is_empty() {
+        if into.is_empty() {
+            return Ok(0);
+        }
+        loop {
             match self.stream.blocking_read(into.len() as u64) {
-                Ok(bytes) if bytes.is_empty() => {}
+                // WASI may give nothing before the end, which `std::io` would take for the end.
+                Ok(bytes) if bytes.is_empty() => continue,
                 Ok(bytes) => return bytes.as_slice().read(into),
-                Err(StreamError::Closed) => break,
+                Err(StreamError::Closed) => return Ok(0),
                 Err(StreamError::LastOperationFailed(_)) => {
                     return Err(Error::temporary("connection-failed", "the response was cut off").into());
                 }
             }
         }
-        Ok(0)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ErrorKind;
+
+    fn error_for(status: u16, body: &str) -> Error {
+        status_error(Response::builder().status(status).body(body.as_bytes()).unwrap())
+    }
+
+    #[test]
+    fn only_a_status_that_may_pass_is_temporary() {
+        for status in [408, 429, 500, 503] {
+            assert_eq!(error_for(status, "").kind(), ErrorKind::Temporary);
+        }
+        for status in [301, 400, 404] {
+            assert_eq!(error_for(status, "").kind(), ErrorKind::User);
+        }
+    }
+
+    #[test]
+    fn the_start_of_the_body_is_quoted() {
+        assert_eq!(error_for(404, " \n").message(), "the server answered 404 Not Found");
+        assert_eq!(error_for(404, "no such id\n").message(), "the server answered 404 Not Found: no such id");
+        assert_eq!(error_for(404, &"x".repeat(9000)).message().matches('x').count(), 500);
+    }
+
+    #[test]
+    fn retry_after_is_seconds_or_a_date_that_is_still_to_come() {
+        let delay =
+            |value: &str| retry_delay(&HeaderMap::from_iter([(header::RETRY_AFTER, value.parse().unwrap())]));
+        assert_eq!(delay("7"), Some(Duration::from_secs(7)));
+        assert!(delay("Fri, 31 Dec 9999 23:59:59 GMT").is_some());
+        assert_eq!(delay("Sun, 06 Nov 1994 08:49:37 GMT"), None);
+        assert_eq!(delay("soon"), None);
     }
 }

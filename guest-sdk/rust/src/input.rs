@@ -1,49 +1,57 @@
 //! Reading a pipe one block at a time, out of the batches that cross the sandbox's boundary.
+//!
+//! A batch is the bytes of its blocks end to end, the offset at which each block ends, and the list
+//! markers that lie between blocks. An [`Input`] holds one batch and a position in it. Reading a
+//! block lends out a slice of that batch, so nothing is allocated or copied for a record.
+//!
+//! Markers and the ends of batches are rare, so the usual read makes only one comparison: of the
+//! index of the next block with `stop_block`, the first block that cannot simply be handed out.
+//! When the two are equal, a slower path takes the marker or asks the host for the next batch.
+//! That request may wait, so all outputs are flushed before it.
+//!
+//! As it takes markers, an input keeps the labels of the open lists and restarts its count of
+//! blocks. The two make up the [`Place`] that an error about a record names.
+
+mod bytes;
 
 use std::collections::VecDeque;
-use std::io;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+pub use self::bytes::Stretch;
 use crate::bindings::pipes::{self, Mark, Marker};
-use crate::content::Data;
-use crate::transport::{Source, pipe_error};
-use crate::{Blame, Content, Place, Result, outbox};
+use crate::content::BatchData;
+use crate::transport::{Source, from_pipe_error};
+use crate::{Batch, Content, Item, Place, Result, write_buffer};
 
 /// A stream of blocks to read. Dropping it does not close it.
 pub struct Input<C: Content + ?Sized> {
     pub(crate) port: &'static str,
     pub(crate) source: Box<dyn Source>,
-    data: Data,
+
+    // The current batch. Markers are removed as they are taken, and blocks are not.
+    data: BatchData,
     ends: Vec<u32>,
     marks: VecDeque<Mark>,
-    /// The index of the next block, the index of the first that must wait, and the next offset.
-    next: usize,
-    stop: usize,
-    start: usize,
-    /// For each open list, the innermost label at that depth.
+
+    /// The index in `ends` of the block that is read next.
+    next_block: usize,
+    /// The index of the first block after the next marker, or the number of blocks if there is no marker.
+    stop_block: usize,
+    /// The offset in `data` of the first unread byte.
+    offset: usize,
+
+    /// For each open list, its label or else that of the nearest list around it.
     labels: Vec<Option<String>>,
-    /// With `next` added, the line of the last block. It wraps where a marker has reset the count.
-    base: u64,
+    /// Added to `next_block`, it gives the line of the last block, so no read has to count lines.
+    /// After a marker in the middle of a batch it is negative, by wrapping.
+    line_base: u64,
     ended: bool,
-    pub(crate) passes_markers: bool,
+    passes_markers: bool,
     content: PhantomData<C>,
 }
 
-/// A block or a list marker.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Item<T> {
-    /// One block.
-    Block(T),
-    /// A list begins, with its label if it has one.
-    ListBegin(Option<String>),
-    /// The innermost list ends.
-    ListEnd,
-}
-
-/// Blocks and markers, still packed, to be passed on with [`Output::write_batch`](crate::Output::write_batch).
-pub struct Batch<C: ?Sized>(pub(crate) pipes::Batch, pub(crate) PhantomData<C>);
-
+/// What comes next on an input.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Next {
     Block,
@@ -52,20 +60,21 @@ pub(crate) enum Next {
 }
 
 impl<C: Content + ?Sized> Input<C> {
-    pub(crate) fn new(port: &'static str, source: Box<dyn Source>, passes_markers: bool) -> Self {
+    /// An input that passes list markers on, until it is told not to.
+    pub(crate) fn new(port: &'static str, source: Box<dyn Source>) -> Self {
         Self {
             port,
             source,
-            data: Data::empty(),
+            data: BatchData::empty(),
             ends: Vec::new(),
             marks: VecDeque::new(),
-            next: 0,
-            stop: 0,
-            start: 0,
+            next_block: 0,
+            stop_block: 0,
+            offset: 0,
             labels: Vec::new(),
-            base: 0,
+            line_base: 0,
             ended: false,
-            passes_markers,
+            passes_markers: true,
             content: PhantomData,
         }
     }
@@ -75,7 +84,7 @@ impl<C: Content + ?Sized> Input<C> {
     /// On the activity's first input port, list markers on the way are written to every output.
     #[inline]
     pub fn read(&mut self) -> Result<Option<C::Item<'_>>> {
-        if self.next == self.stop && !self.skip_markers()? {
+        if self.next_block == self.stop_block && self.skip_markers()? == Next::End {
             return Ok(None);
         }
         self.take_block().map(Some)
@@ -94,16 +103,22 @@ impl<C: Content + ?Sized> Input<C> {
     /// All that has arrived, unparsed, or `None` once the stream is complete.
     pub fn read_batch(&mut self) -> Result<Option<Batch<C>>> {
         if self.is_drained() {
-            return Ok(self.receive()?.map(|batch| Batch(batch, PhantomData)));
+            return Ok(self.receive()?.map(Batch::new));
         }
-        let (skipped, offset) = (self.next as u32, self.start as u32);
-        let batch = pipes::Batch {
-            data: self.data.borrow_owner()[self.start..].to_vec(),
-            ends: self.ends[self.next..].iter().map(|end| end - offset).collect(),
-            marks: self.marks.drain(..).map(|mark| Mark { after: mark.after - skipped, ..mark }).collect(),
+        // Part of the current batch has been read, so the rest is copied and its positions moved.
+        let blocks_read = self.next_block as u32;
+        let bytes_read = self.offset as u32;
+        let rest = pipes::Batch {
+            data: self.data.bytes()[self.offset..].to_vec(),
+            ends: self.ends[self.next_block..].iter().map(|end| end - bytes_read).collect(),
+            marks: self
+                .marks
+                .drain(..)
+                .map(|mark| Mark { after: mark.after - blocks_read, ..mark })
+                .collect(),
         };
-        self.discard();
-        Ok(Some(Batch(batch, PhantomData)))
+        self.discard_batch();
+        Ok(Some(Batch::new(rest)))
     }
 
     /// Sets whether [`read`](Self::read) writes the list markers that it skips to the outputs.
@@ -114,17 +129,14 @@ impl<C: Content + ?Sized> Input<C> {
     /// Where the block that was read last came from.
     #[inline]
     pub fn place(&self) -> Place<'_> {
-        Place::of_block(
-            self.labels.last().and_then(Option::as_deref),
-            self.base.wrapping_add(self.next as u64),
-        )
+        Place::of_block(self.current_label(), self.line_base.wrapping_add(self.next_block as u64))
     }
 
     /// Tells the writer that no more is wanted. Do not call it on the way to an error: the writer
     /// would take that for success.
     pub fn close(&mut self) {
         self.source.close();
-        self.discard();
+        self.discard_batch();
         self.ended = true;
     }
 
@@ -133,221 +145,208 @@ impl<C: Content + ?Sized> Input<C> {
         self.ended
     }
 
+    /// Whether every block and marker of the current batch has been taken.
     pub(crate) fn is_drained(&self) -> bool {
-        self.next == self.ends.len() && self.marks.is_empty()
+        self.next_block == self.ends.len() && self.marks.is_empty()
     }
 
     /// Waits until it is known what comes next.
     #[inline]
     pub(crate) fn peek(&mut self) -> Result<Next> {
         loop {
-            if self.next < self.stop {
+            if self.next_block < self.stop_block {
                 return Ok(Next::Block);
-            } else if !self.marks.is_empty() {
+            }
+            if !self.marks.is_empty() {
                 return Ok(Next::Marker);
-            } else if !self.refill()? {
+            }
+            self.load_next_batch()?;
+            if self.ended {
                 return Ok(Next::End);
             }
         }
     }
 
-    #[inline]
-    fn take_range(&mut self) -> Range<usize> {
-        let range = self.start..self.ends[self.next] as usize;
-        (self.start, self.next) = (range.end, self.next + 1);
-        range
-    }
-
+    /// Takes and decodes the next block. The caller must know that a block comes next.
     #[inline]
     pub(crate) fn take_block(&mut self) -> Result<C::Item<'_>> {
         let range = self.take_range();
         C::decode(&self.data, range, self.place())
     }
 
+    /// As [`take_block`](Self::take_block), without decoding it.
     pub(crate) fn take_bytes(&mut self) -> &[u8] {
         let range = self.take_range();
-        &self.data.borrow_owner()[range]
+        &self.data.bytes()[range]
     }
 
+    #[inline]
+    fn take_range(&mut self) -> Range<usize> {
+        let start = self.offset;
+        let end = self.ends[self.next_block] as usize;
+        self.offset = end;
+        self.next_block += 1;
+        start..end
+    }
+
+    /// Takes the next marker of the current batch. The caller must know that no block comes before it.
     pub(crate) fn take_marker(&mut self) -> Option<Mark> {
         let mark = self.marks.pop_front()?;
         match mark.marker {
-            Marker::ListBegin => self.labels.push(mark.label.clone().or_else(|| self.labels.last()?.clone())),
-            Marker::ListEnd => drop(self.labels.pop()),
+            Marker::ListBegin => {
+                let label = mark.label.as_deref().or(self.current_label());
+                self.labels.push(label.map(str::to_owned));
+            }
+            Marker::ListEnd => {
+                self.labels.pop();
+            }
         }
-        self.base = (self.next as u64).wrapping_neg();
-        self.find_stop();
+        self.line_base = (self.next_block as u64).wrapping_neg();
+        self.update_stop_block();
         Some(mark)
     }
 
-    /// Moves on to the next block, if there is one.
+    #[inline]
+    fn current_label(&self) -> Option<&str> {
+        self.labels.last()?.as_deref()
+    }
+
+    /// Moves on to the next block or the end of the stream, and says which it found.
     #[inline(never)]
-    fn skip_markers(&mut self) -> Result<bool> {
-        while self.peek()? == Next::Marker {
-            if let Some(mark) = self.take_marker().filter(|_| self.passes_markers) {
-                outbox::mark_all(&mark)?;
+    fn skip_markers(&mut self) -> Result<Next> {
+        loop {
+            let next = self.peek()?;
+            if next != Next::Marker {
+                return Ok(next);
+            }
+            if let Some(mark) = self.take_marker() {
+                self.pass_on(&mark)?;
             }
         }
-        Ok(!self.ended)
     }
 
+    /// Writes a marker that the author will not see to the outputs, if this input does that.
+    fn pass_on(&self, mark: &Mark) -> Result {
+        if self.passes_markers { write_buffer::pass_on_marker(mark) } else { Ok(()) }
+    }
+
+    /// Replaces the current batch with the next one, or with an empty one at the end of the stream.
     #[inline(never)]
-    fn refill(&mut self) -> Result<bool> {
+    fn load_next_batch(&mut self) -> Result {
         // The old batch goes first, so that the new one lands in memory which is still in the cache.
-        self.discard();
-        let Some(batch) = self.receive()? else { return Ok(false) };
-        (self.data, self.ends, self.marks) = (Data::check::<C>(batch.data)?, batch.ends, batch.marks.into());
-        self.find_stop();
-        Ok(true)
+        self.discard_batch();
+        if let Some(batch) = self.receive()? {
+            self.data = BatchData::checked::<C>(batch.data)?;
+            self.ends = batch.ends;
+            self.marks = batch.marks.into();
+            self.update_stop_block();
+        }
+        Ok(())
     }
 
+    /// Waits for the host's next batch.
     fn receive(&mut self) -> Result<Option<pipes::Batch>> {
         if self.ended {
             return Ok(None);
         }
-        outbox::flush_all()?;
-        let batch = self.source.read().map_err(pipe_error)?;
+        write_buffer::flush_all()?;
+        let batch = self.source.read().map_err(from_pipe_error)?;
         self.ended = batch.is_none();
         Ok(batch)
     }
 
-    fn discard(&mut self) {
-        self.base = self.place().line;
-        (self.data, self.ends, self.marks) = (Data::empty(), Vec::new(), VecDeque::new());
-        (self.next, self.stop, self.start) = (0, 0, 0);
+    fn discard_batch(&mut self) {
+        self.line_base = self.place().line;
+        self.data = BatchData::empty();
+        self.ends = Vec::new();
+        self.marks = VecDeque::new();
+        self.next_block = 0;
+        self.stop_block = 0;
+        self.offset = 0;
     }
 
-    fn find_stop(&mut self) {
-        self.stop = self.marks.front().map_or(self.ends.len(), |mark| mark.after as usize);
+    fn update_stop_block(&mut self) {
+        self.stop_block = match self.marks.front() {
+            Some(mark) => mark.after as usize,
+            None => self.ends.len(),
+        };
     }
 }
 
-impl Batch<str> {
-    /// Changes each record where it lies, which is the fastest way to change one without changing
-    /// its length: `batch.edit(str::make_ascii_uppercase)`.
-    #[inline]
-    pub fn edit(&mut self, mut edit: impl FnMut(&mut str)) -> Result {
-        let (text, mut start) =
-            (simdutf8::basic::from_utf8_mut(&mut self.0.data).or_user("invalid-utf8")?, 0);
-        for end in &self.0.ends {
-            edit(&mut text[std::mem::replace(&mut start, *end as usize)..*end as usize]);
+#[cfg(test)]
+mod tests {
+    use crate::Item::{Block, ListBegin, ListEnd};
+    use crate::testing::{self, begin};
+    use crate::{ErrorKind, Input};
+
+    fn places(mut input: Input<str>) -> Vec<String> {
+        let mut places = Vec::new();
+        while input.read().unwrap().is_some() {
+            places.push(input.place().to_string());
         }
-        Ok(())
+        places
     }
-}
 
-impl<T> Item<T> {
-    /// How many lists are open after it, if `depth` were before.
-    pub fn depth_after(&self, depth: usize) -> usize {
-        match self {
-            Self::Block(_) => depth,
-            Self::ListBegin(_) => depth + 1,
-            Self::ListEnd => depth.saturating_sub(1),
+    #[test]
+    fn lines_count_on_across_batches_and_afresh_after_a_marker() {
+        let input = testing::input_in_batches([
+            vec![Block("a"), Block("b")],
+            vec![],
+            vec![Block("c"), begin("file"), Block("d")],
+            vec![Block("e"), ListEnd, Block("f")],
+        ]);
+        assert_eq!(
+            places(input),
+            ["record 1", "record 2", "record 3", "record 1 of file", "record 2 of file", "record 1"]
+        );
+    }
+
+    #[test]
+    fn a_list_without_a_label_takes_that_of_the_list_around_it() {
+        let items =
+            [begin("outer"), ListBegin(None), Block("a"), begin("inner"), Block("b"), ListEnd, Block("c")];
+        assert_eq!(
+            places(testing::input_with_lists(items)),
+            ["record 1 of outer", "record 1 of inner", "record 1 of outer"]
+        );
+    }
+
+    #[test]
+    fn markers_are_passed_on_only_while_the_input_is_set_to() {
+        let (_output, written) = testing::output::<str>();
+        let mut input = testing::input_with_lists::<str>([begin("passed"), Block("a"), begin("kept back")]);
+        input.read().unwrap();
+        input.pass_markers(false);
+        assert_eq!(input.read().unwrap(), None);
+        assert_eq!(written.items(), [begin("passed")]);
+    }
+
+    #[test]
+    fn the_rest_of_a_batch_keeps_its_markers_in_place() {
+        let (mut output, written) = testing::output::<str>();
+        let mut input =
+            testing::input_with_lists::<str>([Block("header"), Block("a"), begin("list"), Block("b")]);
+        input.read().unwrap();
+        output.write_batch(&input.read_batch().unwrap().unwrap()).unwrap();
+        assert_eq!(written.items(), [Block("a".to_owned()), begin("list"), Block("b".to_owned())]);
+    }
+
+    #[test]
+    fn closing_drops_what_has_arrived() {
+        let mut input = testing::input::<str>(["a", "b"]);
+        input.read().unwrap();
+        input.close();
+        assert!(input.is_ended());
+        assert_eq!(input.read().unwrap(), None);
+    }
+
+    #[test]
+    fn a_stream_that_is_cut_off_never_looks_complete() {
+        let mut input = testing::terminated_input::<str>(["a"]);
+        assert_eq!(input.read().unwrap(), Some("a"));
+        for _ in 0..2 {
+            assert_eq!(input.read().unwrap_err().kind(), ErrorKind::Terminated);
         }
+        assert!(!input.is_ended());
     }
-}
-
-impl<T> From<Mark> for Item<T> {
-    fn from(mark: Mark) -> Self {
-        match mark.marker {
-            Marker::ListBegin => Self::ListBegin(mark.label),
-            Marker::ListEnd => Self::ListEnd,
-        }
-    }
-}
-
-impl Input<[u8]> {
-    /// Calls `each` with every stretch of bytes between list markers, and passes the markers on
-    /// as [`read`](Self::read) does. A decoder made inside `each` so starts afresh for each file.
-    ///
-    /// A stream without lists is one stretch, even if it is empty, and so is an empty list.
-    pub fn for_each_stretch(&mut self, mut each: impl FnMut(Stretch<'_>) -> Result) -> Result {
-        let mut at_opening = true;
-        loop {
-            let next = self.peek()?;
-            let closing =
-                next == Next::End || self.marks.front().is_some_and(|mark| mark.marker == Marker::ListEnd);
-            if next == Next::Block || (at_opening && closing) {
-                each(Stretch(self))?;
-                io::copy(&mut Stretch(self), &mut io::sink())?;
-            }
-            let Some(mark) = self.take_marker() else { return Ok(()) };
-            at_opening = mark.marker == Marker::ListBegin;
-            if self.passes_markers {
-                outbox::mark_all(&mark)?;
-            }
-        }
-    }
-
-    /// The bytes up to the next marker or the end of the batch, stepping over empty blocks.
-    fn buffered(&mut self, across_markers: bool) -> Result<&[u8]> {
-        while if across_markers { self.skip_markers()? } else { self.peek()? == Next::Block } {
-            let end = self.ends[self.stop - 1] as usize;
-            if self.start < end {
-                return Ok(&self.data.borrow_owner()[self.start..end]);
-            }
-            self.next = self.stop;
-        }
-        Ok(&[])
-    }
-
-    fn advance(&mut self, count: usize) {
-        self.start += count;
-        while self.next < self.stop && self.ends[self.next] as usize <= self.start {
-            self.next += 1;
-        }
-    }
-}
-
-/// The bytes between two list markers. See [`Input::for_each_stretch`].
-pub struct Stretch<'a>(&'a mut Input<[u8]>);
-
-impl Stretch<'_> {
-    /// The label of the list that it is in, such as a file's path.
-    pub fn source(&self) -> Option<&str> {
-        self.0.place().source
-    }
-
-    /// Whether it is an empty list without a label, which is how `read-file` says "no files".
-    pub fn is_no_file(&mut self) -> Result<bool> {
-        Ok(self.0.labels.last() == Some(&None) && self.0.buffered(false)?.is_empty())
-    }
-}
-
-impl io::BufRead for Stretch<'_> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        Ok(self.0.buffered(false)?)
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.0.advance(count);
-    }
-}
-
-impl io::BufRead for Input<[u8]> {
-    fn fill_buf(&mut self) -> io::Result<&[u8]> {
-        Ok(self.buffered(true)?)
-    }
-
-    fn consume(&mut self, count: usize) {
-        self.advance(count);
-    }
-}
-
-impl io::Read for Stretch<'_> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        read_buffered(self, into)
-    }
-}
-
-impl io::Read for Input<[u8]> {
-    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
-        read_buffered(self, into)
-    }
-}
-
-fn read_buffered(from: &mut impl io::BufRead, into: &mut [u8]) -> io::Result<usize> {
-    let count = io::Read::read(&mut from.fill_buf()?, into)?;
-    from.consume(count);
-    Ok(count)
 }

@@ -1,12 +1,53 @@
-//! Reading whole lists, and reading several inputs in step.
+//! Lists, and the markers that begin and end them.
+//!
+//! A stream is flat. Blocks are grouped, for example into the lines of each file, by a marker before
+//! the group and one after it. Lists nest, and the first marker may carry a label.
+//!
+//! An activity chooses how much of this it sees:
+//!
+//! - [`Input::read`] hides the markers. Those of the first input port are written to every output as
+//!   they are passed, so an activity that knows nothing of lists keeps them intact.
+//! - [`Input::read_item`] gives each marker as an [`Item`], and passes none on.
+//! - [`Input::read_value`] gathers a whole [`List`] in memory, however many batches it spans.
 
 use std::marker::PhantomData;
 
-use crate::bindings::pipes::{Mark, Marker};
-use crate::content::Data;
+use crate::bindings::pipes::{self, Mark, Marker};
+use crate::content::BatchData;
 use crate::input::Next;
 use crate::transport::empty_batch;
-use crate::{Batch, Content, Error, Input, Item, Place, Result};
+use crate::{Batch, Content, Error, Input, Place, Result};
+
+/// A block or a list marker.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Item<T> {
+    /// One block.
+    Block(T),
+    /// A list begins, with its label if it has one.
+    ListBegin(Option<String>),
+    /// The innermost list ends.
+    ListEnd,
+}
+
+impl<T> Item<T> {
+    /// How many lists are open after it, if `depth` were before.
+    pub fn depth_after(&self, depth: usize) -> usize {
+        match self {
+            Self::Block(_) => depth,
+            Self::ListBegin(_) => depth + 1,
+            Self::ListEnd => depth.saturating_sub(1),
+        }
+    }
+}
+
+impl<T> From<Mark> for Item<T> {
+    fn from(mark: Mark) -> Self {
+        match mark.marker {
+            Marker::ListBegin => Self::ListBegin(mark.label),
+            Marker::ListEnd => Self::ListEnd,
+        }
+    }
+}
 
 /// One block, or one whole list.
 pub enum Value<'a, C: Content + ?Sized> {
@@ -18,7 +59,7 @@ pub enum Value<'a, C: Content + ?Sized> {
 
 /// A list that has been read into memory.
 pub struct List<C: ?Sized> {
-    data: Data,
+    data: BatchData,
     ends: Vec<u32>,
     /// Its own two markers, and those of the lists in it.
     marks: Vec<Mark>,
@@ -38,28 +79,28 @@ impl<C: Content + ?Sized> List<C> {
 
     /// Its blocks and the markers of inner lists, in order.
     pub fn items(&self) -> impl Iterator<Item = Result<Item<C::Item<'_>>>> {
-        let mut marks = self.marks[1..self.marks.len() - 1].iter().peekable();
-        let mut blocks = 0..self.ends.len();
-        std::iter::from_fn(move || match marks.next_if(|mark| mark.after as usize == blocks.start) {
-            Some(mark) => Some(Ok(mark.clone().into())),
-            None => blocks.next().map(|index| self.block(index).map(Item::Block)),
+        let inner_marks = &self.marks[1..self.marks.len() - 1];
+        let mut inner_marks = inner_marks.iter().peekable();
+        let mut unread_blocks = 0..self.ends.len();
+        std::iter::from_fn(move || {
+            if let Some(mark) = inner_marks.next_if(|mark| mark.after as usize == unread_blocks.start) {
+                return Some(Ok(Item::from(mark.clone())));
+            }
+            let index = unread_blocks.next()?;
+            Some(self.block(index).map(Item::Block))
         })
     }
 
     /// The list with its markers, for [`Output::write_batch`](crate::Output::write_batch).
     pub fn into_batch(self) -> Batch<C> {
-        let batch = crate::bindings::pipes::Batch {
-            data: self.data.into_owner(),
-            ends: self.ends,
-            marks: self.marks,
-        };
-        Batch(batch, PhantomData)
+        Batch::new(pipes::Batch { data: self.data.into_owner(), ends: self.ends, marks: self.marks })
     }
 
     fn block(&self, index: usize) -> Result<C::Item<'_>> {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
+        let start = if index == 0 { 0 } else { self.ends[index - 1] as usize };
+        let end = self.ends[index] as usize;
         let place = Place::of_block(self.label(), index as u64 + 1);
-        C::decode(&self.data, start as usize..self.ends[index] as usize, place)
+        C::decode(&self.data, start..end, place)
     }
 }
 
@@ -73,87 +114,65 @@ impl<C: Content + ?Sized> Input<C> {
         })
     }
 
+    /// Copies everything from the marker that comes next to the one that matches it.
     fn take_list(&mut self) -> Result<List<C>> {
-        let port = self.port;
-        let unbalanced = |what: &str| Error::user("unbalanced-list", format_args!("on `{port}`, {what}"));
-        let (mut list, mut depth) = (empty_batch(), 0_usize);
+        let mut list = empty_batch();
+        let mut depth = 0_usize;
         loop {
             if self.peek()? == Next::Block {
                 list.data.extend_from_slice(self.take_bytes());
                 list.ends.push(list.data.len() as u32);
                 continue;
             }
-            let mark = self.take_marker().ok_or_else(|| unbalanced("a list never ends"))?;
-            depth = match mark.marker {
-                Marker::ListBegin => depth + 1,
-                Marker::ListEnd => {
-                    depth.checked_sub(1).ok_or_else(|| unbalanced("a list ends that never began"))?
-                }
+            let Some(mark) = self.take_marker() else {
+                return Err(self.unbalanced("a list never ends"));
             };
+            match mark.marker {
+                Marker::ListBegin => depth += 1,
+                Marker::ListEnd if depth == 0 => return Err(self.unbalanced("a list ends that never began")),
+                Marker::ListEnd => depth -= 1,
+            }
             list.marks.push(Mark { after: list.ends.len() as u32, ..mark });
             if depth == 0 {
-                let data = Data::check::<C>(list.data)?;
+                let data = BatchData::checked::<C>(list.data)?;
                 return Ok(List { data, ends: list.ends, marks: list.marks, content: PhantomData });
             }
         }
     }
-}
 
-/// Reads one [`Value`] from each input: `in_step((&mut left, &mut right))` or `in_step(&mut many)`.
-///
-/// It gives `None` when all have ended. If only some have, that is a user error.
-pub fn in_step<I: InStep>(inputs: I) -> Result<Option<I::Values>> {
-    inputs.read_in_step()
-}
-
-/// A tuple of two to four `&mut Input`, or a `&mut Vec` of inputs. See [`in_step`].
-pub trait InStep {
-    /// One value for each input.
-    type Values;
-
-    #[doc(hidden)]
-    fn read_in_step(self) -> Result<Option<Self::Values>>;
-}
-
-/// Checks, from each port's name and whether it gave a value, that all did or none did.
-fn check_even(ports: impl Iterator<Item = (&'static str, bool)> + Clone) -> Result {
-    let first = |gave_value| ports.clone().find(|port| port.1 == gave_value);
-    match (first(false), first(true)) {
-        (Some((short, _)), Some((long, _))) => {
-            Err(Error::user("uneven-inputs", format_args!("`{short}` ended while `{long}` had more values")))
-        }
-        _ => Ok(()),
+    fn unbalanced(&self, problem: &str) -> Error {
+        Error::user("unbalanced-list", format_args!("on `{}`, {problem}", self.port))
     }
 }
 
-macro_rules! tuple_in_step {
-    ($($input:ident: $C:ident),*) => {
-        impl<'a, $($C: Content + ?Sized),*> InStep for ($(&'a mut Input<$C>,)*) {
-            type Values = ($(Value<'a, $C>,)*);
+#[cfg(test)]
+mod tests {
+    use super::Item::{Block, ListEnd};
+    use super::*;
+    use crate::testing::{self, begin};
 
-            fn read_in_step(self) -> Result<Option<Self::Values>> {
-                let ($($input,)*) = self;
-                $(let $input = ($input.port, $input.read_value()?);)*
-                check_even([$(($input.0, $input.1.is_some())),*].into_iter())?;
-                let ($(Some($input),)*) = ($($input.1,)*) else { return Ok(None) };
-                Ok(Some(($($input,)*)))
-            }
-        }
-    };
-}
+    #[test]
+    fn a_list_is_gathered_from_several_batches_and_no_further() {
+        let mut input = testing::input_in_batches::<str>([
+            vec![begin("outer"), Block("a"), begin("inner")],
+            vec![Block("b"), ListEnd],
+            vec![ListEnd, Block("after")],
+        ]);
+        let Some(Value::List(list)) = input.read_value().unwrap() else { panic!("expected a list") };
+        assert_eq!(list.label(), Some("outer"));
+        let items: Result<Vec<_>> = list.items().collect();
+        assert_eq!(items.unwrap(), [Block("a"), begin("inner"), Block("b"), ListEnd]);
+        assert!(matches!(input.read_value(), Ok(Some(Value::Block("after")))));
+    }
 
-tuple_in_step!(a: A, b: B);
-tuple_in_step!(a: A, b: B, c: C);
-tuple_in_step!(a: A, b: B, c: C, d: D);
-
-impl<'a, C: Content + ?Sized> InStep for &'a mut Vec<Input<C>> {
-    type Values = Vec<Value<'a, C>>;
-
-    fn read_in_step(self) -> Result<Option<Self::Values>> {
-        let values =
-            self.iter_mut().map(|input| Ok((input.port, input.read_value()?))).collect::<Result<Vec<_>>>()?;
-        check_even(values.iter().map(|(port, value)| (*port, value.is_some())))?;
-        let values: Vec<_> = values.into_iter().filter_map(|(_, value)| value).collect();
-        Ok(Some(values).filter(|values| !values.is_empty()))
+    #[test]
+    fn markers_that_do_not_pair_up_are_user_errors() {
+        let message = |item: Item<&str>| {
+            let error = testing::input_with_lists::<str>([item]).read_value().err().unwrap();
+            assert_eq!(error.code(), "unbalanced-list");
+            error.message().to_owned()
+        };
+        assert_eq!(message(begin("open")), "on `input`, a list never ends");
+        assert_eq!(message(ListEnd), "on `input`, a list ends that never began");
     }
 }

@@ -12,12 +12,12 @@
 //! ```
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::rc::Rc;
 
 use crate::bindings::pipes::{Batch, Mark, Marker, PipeError, Reader};
-use crate::outbox::{self, Shared};
 use crate::transport::{Sink, Source, empty_batch};
+use crate::write_buffer::{self, SharedBuffer};
 use crate::{Content, Input, Item, Output};
 
 thread_local! {
@@ -33,25 +33,25 @@ pub fn input<C: Content + ?Sized>(blocks: impl IntoIterator<Item = impl AsRef<[u
 pub fn input_with_lists<C: Content + ?Sized>(
     items: impl IntoIterator<Item = Item<impl AsRef<[u8]>>>,
 ) -> Input<C> {
-    Input::new("input", Box::new(Script { batch: Some(pack(items)), cut_off: false }), true)
+    memory_input(vec![pack(items)], Ending::Complete)
 }
 
 /// An input that holds these blocks and is then cut off by a failure elsewhere.
 pub fn terminated_input<C: Content + ?Sized>(blocks: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Input<C> {
     let batch = pack(blocks.into_iter().map(Item::Block));
-    Input::new("input", Box::new(Script { batch: Some(batch), cut_off: true }), true)
+    memory_input(vec![batch], Ending::Terminated)
 }
 
 /// An output, and the way to see what is written to it.
 pub fn output<C: ?Sized>() -> (Output<C>, Written) {
     let batches = Rc::new(RefCell::new(Vec::new()));
-    let outbox = outbox::open(Box::new(Recorder(Some(batches.clone()))));
-    (Output::new(outbox.clone()), Written { outbox, batches })
+    let buffer = write_buffer::register(Box::new(RecordingSink { batches: batches.clone() }));
+    (Output::new(buffer.clone()), Written { buffer, batches })
 }
 
 /// An output whose reader has closed it.
 pub fn closed_output<C: ?Sized>() -> Output<C> {
-    Output::new(outbox::open(Box::new(Recorder(None))))
+    Output::new(write_buffer::register(Box::new(ClosedSink)))
 }
 
 /// Grants a secret to the activities that this test calls.
@@ -65,30 +65,32 @@ pub(crate) fn secret(name: &str) -> Option<String> {
 
 /// What was written to an [`output`]. Looking at it finishes the output.
 pub struct Written {
-    outbox: Shared,
+    buffer: SharedBuffer,
     batches: Rc<RefCell<Vec<Batch>>>,
 }
 
 impl Written {
     /// The blocks, as text.
     pub fn blocks(&self) -> Vec<String> {
-        let block = |item| if let Item::Block(block) = item { Some(block) } else { None };
-        self.items().into_iter().filter_map(block).collect()
+        let mut blocks = Vec::new();
+        for item in self.items() {
+            if let Item::Block(block) = item {
+                blocks.push(block);
+            }
+        }
+        blocks
     }
 
     /// The blocks, as text, and the list markers.
     pub fn items(&self) -> Vec<Item<String>> {
         let mut items = Vec::new();
-        for batch in self.finish() {
-            let mut input =
-                Input::<[u8]>::new("", Box::new(Script { batch: Some(batch), cut_off: false }), false);
-            while let Ok(Some(item)) = input.read_item() {
-                items.push(match item {
-                    Item::Block(bytes) => Item::Block(String::from_utf8_lossy(bytes).into_owned()),
-                    Item::ListBegin(label) => Item::ListBegin(label),
-                    Item::ListEnd => Item::ListEnd,
-                });
-            }
+        let mut input = memory_input::<[u8]>(self.finish(), Ending::Complete);
+        while let Ok(Some(item)) = input.read_item() {
+            items.push(match item {
+                Item::Block(bytes) => Item::Block(String::from_utf8_lossy(bytes).into_owned()),
+                Item::ListBegin(label) => Item::ListBegin(label),
+                Item::ListEnd => Item::ListEnd,
+            });
         }
         items
     }
@@ -99,7 +101,7 @@ impl Written {
     }
 
     fn finish(&self) -> Vec<Batch> {
-        self.outbox.borrow_mut().finish().expect("an output in memory cannot fail");
+        self.buffer.borrow_mut().finish().expect("an output in memory cannot fail");
         self.batches.borrow().clone()
     }
 }
@@ -120,16 +122,29 @@ fn pack(items: impl IntoIterator<Item = Item<impl AsRef<[u8]>>>) -> Batch {
     batch
 }
 
-struct Script {
-    batch: Option<Batch>,
-    cut_off: bool,
+fn memory_input<C: Content + ?Sized>(batches: Vec<Batch>, ending: Ending) -> Input<C> {
+    Input::new("input", Box::new(MemorySource { batches: batches.into(), ending }))
 }
 
-impl Source for Script {
+/// What a read gives after the last batch.
+enum Ending {
+    Complete,
+    Terminated,
+}
+
+struct MemorySource {
+    batches: VecDeque<Batch>,
+    ending: Ending,
+}
+
+impl Source for MemorySource {
     fn read(&mut self) -> Result<Option<Batch>, PipeError> {
-        match self.batch.take() {
-            None if self.cut_off => Err(PipeError::Terminated),
-            batch => Ok(batch),
+        if let Some(batch) = self.batches.pop_front() {
+            return Ok(Some(batch));
+        }
+        match self.ending {
+            Ending::Complete => Ok(None),
+            Ending::Terminated => Err(PipeError::Terminated),
         }
     }
 
@@ -140,15 +155,55 @@ impl Source for Script {
     }
 }
 
-struct Recorder(Option<Rc<RefCell<Vec<Batch>>>>);
+struct RecordingSink {
+    batches: Rc<RefCell<Vec<Batch>>>,
+}
 
-impl Sink for Recorder {
+impl Sink for RecordingSink {
     fn write(&mut self, batch: &Batch) -> Result<(), PipeError> {
-        self.0.as_ref().ok_or(PipeError::Closed)?.borrow_mut().push(batch.clone());
+        self.batches.borrow_mut().push(batch.clone());
         Ok(())
     }
 
     fn finish(&mut self) -> Result<(), PipeError> {
         Ok(())
+    }
+}
+
+struct ClosedSink;
+
+impl Sink for ClosedSink {
+    fn write(&mut self, _: &Batch) -> Result<(), PipeError> {
+        Err(PipeError::Closed)
+    }
+
+    fn finish(&mut self) -> Result<(), PipeError> {
+        Ok(())
+    }
+}
+
+// The rest is for the SDK's own tests, which also care where one batch ends and the next begins.
+
+#[cfg(test)]
+pub(crate) fn input_in_batches<C: Content + ?Sized>(
+    batches: impl IntoIterator<Item = Vec<Item<&'static str>>>,
+) -> Input<C> {
+    memory_input(batches.into_iter().map(pack).collect(), Ending::Complete)
+}
+
+#[cfg(test)]
+pub(crate) fn begin<T>(label: &str) -> Item<T> {
+    Item::ListBegin(Some(label.to_owned()))
+}
+
+#[cfg(test)]
+impl Written {
+    /// The batches that have been sent so far. It neither flushes nor finishes the output.
+    pub(crate) fn sent(&self) -> Vec<Batch> {
+        self.batches.borrow().clone()
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.buffer.borrow().state == write_buffer::PipeState::Finished
     }
 }

@@ -2,6 +2,7 @@
 
 mod activity;
 mod agent;
+mod description;
 mod options;
 
 use proc_macro::TokenStream;
@@ -48,4 +49,9 @@ pub fn config(_: TokenStream, item: TokenStream) -> TokenStream {
         #item
     }
     .into()
+}
+
+/// The path of the SDK's module that generated code calls into.
+fn private_module() -> proc_macro2::TokenStream {
+    quote!(::sluicegate_sdk::__private)
 }

@@ -1,69 +1,69 @@
-//! The options in an attribute's brackets, and the code that builds a description from them.
+//! The options in an attribute's brackets.
 
-use proc_macro2::TokenStream;
-use quote::quote;
+use syn::meta::ParseNestedMeta;
 use syn::parse::{Parse, ParseStream, Parser};
-use syn::{Attribute, Expr, ExprLit, Lit, LitStr, Meta, Path};
+use syn::{Expr, LitStr, Path};
 
 #[derive(Default)]
 pub(crate) struct Options {
-    name: Option<LitStr>,
+    pub(crate) name: Option<String>,
+    /// The author's function that fits the description to a configuration.
     pub(crate) describe: Option<Path>,
-    /// Statements that fill in `description.needs`.
-    needs: Vec<TokenStream>,
+    pub(crate) needs: Vec<Need>,
+}
+
+/// One `key = value` in `needs(…)`.
+pub(crate) struct Need {
+    pub(crate) key: Path,
+    pub(crate) value: Expr,
 }
 
 impl Parse for Options {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
         let mut options = Self::default();
-        let parser = syn::meta::parser(|option| {
-            if option.path.is_ident("name") {
-                options.name = Some(option.value()?.parse()?);
-            } else if option.path.is_ident("describe") {
-                options.describe = Some(option.value()?.parse()?);
-            } else if option.path.is_ident("needs") {
-                option.parse_nested_meta(|need| {
-                    let (key, value) = (&need.path, need.value()?.parse::<Expr>()?);
-                    options.needs.push(if key.is_ident("memory") {
-                        quote!(description.needs.memory = Some(String::from(#value));)
-                    } else {
-                        quote!(description.needs.#key.extend(#value.map(String::from));)
-                    });
-                    Ok(())
-                })?;
-            } else {
-                return Err(option.error("the options are `name`, `needs` and `describe`"));
-            }
-            Ok(())
-        });
-        parser.parse2(input.parse()?)?;
+        syn::meta::parser(|option| options.parse_option(&option)).parse2(input.parse()?)?;
         Ok(options)
     }
 }
 
 impl Options {
-    /// Statements that leave a `description` with all but ports and configuration.
-    pub(crate) fn description(&self, default_name: &str, attributes: &[Attribute]) -> TokenStream {
-        let name = self.name.as_ref().map_or_else(|| default_name.to_owned(), LitStr::value);
-        let (summary, needs) = (summary(attributes), &self.needs);
-        let declare =
-            (self.describe.is_some() || !needs.is_empty()).then(|| quote!(description.declare_needs();));
-        quote! {
-            let mut description = ::sluicegate_sdk::Description::new(#name, env!("CARGO_PKG_VERSION"), #summary);
-            #declare
-            #(#needs)*
+    fn parse_option(&mut self, option: &ParseNestedMeta<'_>) -> syn::Result<()> {
+        if option.path.is_ident("name") {
+            let name: LitStr = option.value()?.parse()?;
+            self.name = Some(name.value());
+        } else if option.path.is_ident("describe") {
+            self.describe = Some(option.value()?.parse()?);
+        } else if option.path.is_ident("needs") {
+            option.parse_nested_meta(|need| {
+                let value = need.value()?.parse()?;
+                self.needs.push(Need { key: need.path, value });
+                Ok(())
+            })?;
+        } else {
+            return Err(option.error("the options are `name`, `needs` and `describe`"));
         }
+        Ok(())
     }
 }
 
-/// The first paragraph of a doc comment, on one line.
-pub(crate) fn summary(attributes: &[Attribute]) -> String {
-    let lines = attributes.iter().filter_map(|attribute| match &attribute.meta {
-        Meta::NameValue(doc) if doc.path.is_ident("doc") => match &doc.value {
-            Expr::Lit(ExprLit { lit: Lit::Str(line), .. }) => Some(line.value().trim().to_owned()),
-            _ => None,
-        },
-        _ => None,
-    });
-    lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_options_can_be_given_together() {
+        let text = r#"name = "sort", needs(net = ["https://example.com"], memory = "1GiB"), describe = fit"#;
+        let options: Options = syn::parse_str(text).unwrap();
+        assert_eq!(options.name.unwrap(), "sort");
+        assert!(options.describe.unwrap().is_ident("fit"));
+        let keys: Vec<_> =
+            options.needs.iter().map(|need| need.key.get_ident().unwrap().to_string()).collect();
+        assert_eq!(keys, ["net", "memory"]);
+    }
+
+    #[test]
+    fn an_unknown_option_is_answered_with_the_known_ones() {
+        let error = syn::parse_str::<Options>(r#"title = "sort""#).err().unwrap();
+        assert_eq!(error.to_string(), "the options are `name`, `needs` and `describe`");
+    }
 }

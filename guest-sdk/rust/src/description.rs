@@ -1,4 +1,7 @@
 //! What an activity says about itself before it runs.
+//!
+//! The code that `#[activity]` or `#[agent]` generates builds a [`Description`] through the hidden
+//! methods here. The public ones are for an author's `describe` function, which runs after that.
 
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -10,7 +13,8 @@ pub struct Description {
     pub(crate) manifest: manifest::Description,
     /// What the activity asks to be granted.
     pub needs: Needs,
-    /// Set by the attribute only where `needs` can be filled, so that small activities stay small.
+    /// How `needs` becomes JSON. The attribute sets it only where `needs` can be filled, so that the
+    /// linker leaves the JSON writer out of an activity that has no other use for it.
     encode_needs: Option<fn(&Needs) -> String>,
 }
 
@@ -38,9 +42,10 @@ impl Description {
 
     /// Makes an optional port one that this configuration cannot do without.
     pub fn require_port(&mut self, name: &str) {
-        let ports = self.manifest.inputs.iter_mut().chain(&mut self.manifest.outputs);
-        for port in ports.filter(|port| port.name == name && port.arity == manifest::Arity::Optional) {
-            port.arity = manifest::Arity::One;
+        for port in self.manifest.inputs.iter_mut().chain(&mut self.manifest.outputs) {
+            if port.name == name && port.arity == manifest::Arity::Optional {
+                port.arity = manifest::Arity::One;
+            }
         }
     }
 
@@ -76,6 +81,38 @@ impl Description {
     }
 
     pub(crate) fn into_manifest(self) -> manifest::Description {
-        manifest::Description { extra: self.encode_needs.map(|encode| encode(&self.needs)), ..self.manifest }
+        let extra = self.encode_needs.map(|encode| encode(&self.needs));
+        manifest::Description { extra, ..self.manifest }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Input;
+    use crate::ports::Port;
+
+    #[test]
+    fn requiring_a_port_changes_only_an_optional_one() {
+        let mut description = Description::new("test", "1.0.0", "");
+        <Option<Input<str>>>::declare("optional", "", &mut description);
+        <Vec<Input<str>>>::declare("many", "", &mut description);
+        <Option<Input<str>>>::declare("unused", "", &mut description);
+        description.require_port("optional");
+        description.require_port("many");
+        description.remove_port("unused");
+
+        let arities: Vec<_> = description.manifest.inputs.iter().map(|port| port.arity).collect();
+        assert_eq!(arities, [manifest::Arity::One, manifest::Arity::Many]);
+    }
+
+    #[test]
+    fn needs_that_are_filled_in_after_being_declared_reach_the_manifest() {
+        let mut description = Description::new("test", "1.0.0", "");
+        description.declare_needs();
+        description.needs.secrets.push("TOKEN".to_owned());
+        let extra: serde_json::Value =
+            serde_json::from_str(&description.into_manifest().extra.unwrap()).unwrap();
+        assert_eq!(extra["needs"]["secrets"][0], "TOKEN");
     }
 }
