@@ -1,4 +1,7 @@
-"""The module that an activity's component is built from."""
+"""The module that an activity's component is built from.
+
+componentize-py imports it, and finds the class that implements the exported interface by its name, `Stage`.
+"""
 
 import importlib
 

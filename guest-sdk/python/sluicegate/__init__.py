@@ -8,12 +8,13 @@ def upper(input: Input[str], output: Output[str]) -> None:
         output.write(line.upper())
 """
 
-from . import _preload as _preload
-from . import context
+from . import _snapshot, context
 from ._declare import Agent, Entry, Needs, activity, agent
 from ._errors import Error, IllegalStateError, ProcessingError, TemporaryError, Terminated, UserError
-from ._input import Input, List, ListBegin, ListEnd, Place, in_step, select
-from ._output import Output, Rejects
+from ._input import Input, List, ListBegin, ListEnd, in_step, select
+from ._output import Output
+from ._place import Place
+from ._rejects import Rejects
 from ._types import AnyContent, Json
 
 __all__ = [
@@ -41,3 +42,5 @@ __all__ = [
     "in_step",
     "select",
 ]
+
+_snapshot.preload()

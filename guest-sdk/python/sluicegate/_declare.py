@@ -1,11 +1,13 @@
-"""The decorators, and the description that they work out from annotations."""
+"""The decorators, and the description that they work out from annotations.
+
+`@activity` and `@agent` run during the build, when `main.py` is imported. They leave their function or
+class as it is, and record a `Declaration` of it here. So a wrong annotation fails the build, and a run
+only has to look the declaration up.
+"""
 
 import inspect
 import json
-import random
 import re
-import sys
-import typing
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,10 +15,12 @@ from typing import Any, TypedDict, TypeVar, get_args, get_origin, overload
 
 from wit_world.imports.manifest import Arity, Content, Description, Port
 
+from ._config import from_json, schema_of
 from ._errors import UserError
 from ._input import Input
-from ._output import Output, Rejects
-from ._types import alternatives, build, content_of, schema_of
+from ._output import Output
+from ._rejects import Rejects
+from ._types import content_of, union_members
 
 Target = TypeVar("Target", bound=Callable[..., object])
 
@@ -59,66 +63,84 @@ class Agent(ABC):
 
 
 @dataclass
-class Declared:
-    """The one activity or agent of this component."""
+class Declaration:
+    """The one activity or agent of this component. Its `target` is the author's function or class."""
 
     target: Callable[..., Any]
     description: Description
-    config: Any = None
-    rejects: set[str] = field(default_factory=set)
+    config_type: Any = None
+    rejects_ports: set[str] = field(default_factory=set)
 
-    def configure(self, config: str) -> dict[str, Any]:
-        """The `config` argument, if it takes one."""
-        if self.config is not None:
-            return {"config": build(self.config, json.loads(config))}
+    def config_arguments(self, config: str) -> dict[str, Any]:
+        """The keyword argument `config` for the target, or no argument if it takes no configuration."""
+        if self.config_type is not None:
+            return {"config": from_json(self.config_type, json.loads(config))}
         if config != "{}":
             raise UserError("invalid-config", "it takes no configuration")
         return {}
 
 
-_declared: list[Declared] = []
+_declarations: list[Declaration] = []
 
 
-def declared() -> Declared:
-    if len(_declared) != 1:
-        raise TypeError(f"main.py must have one @activity or @agent, and it has {len(_declared)}")
-    return _declared[0]
-
-
-def wake() -> None:
-    """Undoes what was frozen into the component when it was built."""
-    random.seed()
-    for stream in (sys.stdout, sys.stderr):
-        typing.cast(Any, stream).reconfigure(line_buffering=True, errors="backslashreplace")
+def the_declaration() -> Declaration:
+    if len(_declarations) != 1:
+        raise TypeError(f"main.py must have one @activity or @agent, and it has {len(_declarations)}")
+    return _declarations[0]
 
 
 def _declare(target: Any, name: str | None, version: str, needs: Needs | None) -> None:
-    own_name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|_", "-", target.__name__).lower()
-    summary = " ".join((target.__doc__ or "").strip().split("\n\n")[0].split())
-    description = Description(name or own_name, version, summary, None, [], [], json.dumps({"needs": needs}))
-    made = Declared(target, description)
+    description = Description(
+        name=name or _kebab_case(target.__name__),
+        version=version,
+        summary=_first_paragraph(target.__doc__ or ""),
+        config_schema=None,
+        inputs=[],
+        outputs=[],
+        extra=json.dumps({"needs": needs}),
+    )
+    declaration = Declaration(target, description)
     for parameter in inspect.signature(target, eval_str=True).parameters.values():
         if parameter.name == "config":
-            made.config = parameter.annotation
-            description.config_schema = json.dumps(schema_of(made.config))
+            declaration.config_type = parameter.annotation
+            description.config_schema = json.dumps(schema_of(parameter.annotation))
         elif parameter.annotation is Rejects:
-            made.rejects.add(parameter.name)
+            declaration.rejects_ports.add(parameter.name)
             description.outputs.append(Port(parameter.name, "Bad records.", Content.JSON, Arity.OPTIONAL))
         else:
             _declare_port(description, parameter.name, parameter.annotation)
-    _declared.append(made)
+    _declarations.append(declaration)
 
 
-def _declare_port(description: Description, name: str, kind: Any) -> None:
-    arity = Arity.ONE
-    if type(None) in alternatives(kind):
-        arity, kind = Arity.OPTIONAL, next(one for one in alternatives(kind) if one is not type(None))
-    elif get_origin(kind) is list:
-        arity, kind = Arity.MANY, get_args(kind)[0]
-    if get_origin(kind) not in (Input, Output):
+def _kebab_case(name: str) -> str:
+    """`large-orders` for the function `large_orders`, and for the class `LargeOrders`."""
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|_", "-", name).lower()
+
+
+def _first_paragraph(docstring: str) -> str:
+    paragraph = docstring.strip().split("\n\n")[0]
+    return " ".join(paragraph.split())
+
+
+def _declare_port(description: Description, name: str, annotation: Any) -> None:
+    members = union_members(annotation)
+    if type(None) in members:
+        arity = Arity.OPTIONAL
+        pipe_type = next(member for member in members if member is not type(None))
+    elif get_origin(annotation) is list:
+        arity = Arity.MANY
+        pipe_type = get_args(annotation)[0]
+    else:
+        arity = Arity.ONE
+        pipe_type = annotation
+
+    if get_origin(pipe_type) is Input:
+        ports = description.inputs
+    elif get_origin(pipe_type) is Output:
+        ports = description.outputs
+    else:
         raise TypeError(f"`{name}` must be annotated as Input[…] or Output[…], or be named `config`")
-    ports = description.inputs if get_origin(kind) is Input else description.outputs
-    ports.append(Port(name, "", content_of(get_args(kind)[0]), arity))
+    ports.append(Port(name, "", content_of(get_args(pipe_type)[0]), arity))
 
 
 @overload

@@ -1,10 +1,7 @@
-"""From annotations to the content of ports, and to the schema and value of a configuration."""
+"""The annotations that say what a port's blocks hold."""
 
-import dataclasses
-import enum
 import types
-import typing
-from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from wit_world.imports.manifest import Content
 
@@ -14,66 +11,20 @@ Json = Annotated[Any, Content.JSON]
 AnyContent = Annotated[bytes, Content.ANY]
 """On an input, any content, as bytes. On an output, what the first such input receives."""
 
-_SCALARS: dict[object, str] = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
 
-
-def content_of(kind: object) -> Content:
-    if kind == AnyContent:
+def content_of(annotation: object) -> Content:
+    """The content of a port, from the `T` of its `Input[T]` or `Output[T]`."""
+    if annotation == AnyContent:
         return Content.ANY
-    return Content.TEXT if kind is str else Content.BYTES if kind is bytes else Content.JSON
+    if annotation is str:
+        return Content.TEXT
+    if annotation is bytes:
+        return Content.BYTES
+    return Content.JSON
 
 
-def alternatives(kind: object) -> tuple[Any, ...]:
-    return get_args(kind) if get_origin(kind) in (Union, types.UnionType) else (kind,)
-
-
-def schema_of(kind: Any) -> dict[str, Any]:
-    """The JSON Schema of a dataclass, or of the type of one of its fields."""
-    origin, arguments = get_origin(kind) or kind, get_args(kind)
-    if origin is Annotated:
-        notes = [note for note in arguments[1:] if isinstance(note, str)]
-        return schema_of(arguments[0]) | ({"description": " ".join(notes)} if notes else {})
-    if len(alternatives(kind)) > 1:
-        return {"anyOf": [schema_of(one) for one in arguments]}
-    if origin is Literal:
-        return {"enum": list(arguments)}
-    if origin is list:
-        return {"type": "array", "items": schema_of(arguments[0] if arguments else Any)}
-    if origin is dict:
-        return {"type": "object", "additionalProperties": schema_of(arguments[1] if arguments else Any)}
-    if isinstance(kind, type) and issubclass(kind, enum.Enum):
-        return {"enum": [member.value for member in kind]}
-    if dataclasses.is_dataclass(kind):
-        return _object_schema(kind)
-    if kind is Any or kind in _SCALARS:
-        return {} if kind is Any else {"type": _SCALARS[kind]}
-    raise TypeError(f"a configuration cannot hold {kind!r}")
-
-
-def _object_schema(kind: Any) -> dict[str, Any]:
-    hints = typing.get_type_hints(kind, include_extras=True)
-    fields = [field for field in dataclasses.fields(kind) if field.init]
-    properties = {field.name: schema_of(hints[field.name]) for field in fields}
-    for field in fields:
-        if type(field.default) in _SCALARS:
-            properties[field.name]["default"] = field.default
-    required = [field.name for field in fields if field.default is field.default_factory is dataclasses.MISSING]
-    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
-
-
-def build(kind: Any, value: Any) -> Any:
-    """Makes a value of `kind` from JSON that the host has checked against its schema."""
-    for one in alternatives(kind):
-        origin, arguments = get_origin(one), get_args(one)
-        if origin is Annotated:
-            return build(arguments[0], value)
-        if origin is list and isinstance(value, list):
-            return [build(arguments[0], item) for item in value]
-        if origin is dict and isinstance(value, dict):
-            return {key: build(arguments[1], item) for key, item in value.items()}
-        if isinstance(one, type) and dataclasses.is_dataclass(one) and isinstance(value, dict):
-            hints = typing.get_type_hints(one)
-            return one(**{key: build(hints[key], item) for key, item in value.items()})
-        if isinstance(one, type) and issubclass(one, enum.Enum) and value is not None:
-            return one(value)
-    return value
+def union_members(annotation: object) -> tuple[Any, ...]:
+    """`A` and `B` for `A | B`. Any other annotation is its own only member."""
+    if get_origin(annotation) in (Union, types.UnionType):
+        return get_args(annotation)
+    return (annotation,)
