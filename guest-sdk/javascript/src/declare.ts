@@ -1,16 +1,21 @@
-// Declaring an activity or an agent, and the description that comes of it.
+// Declaring an activity or an agent.
+//
+// `activity` and `agent` only gather their arguments in an object, which the author exports and the
+// build hands to `stage.ts` or `consumer.ts`. Most of this file is types, which work out the argument
+// of the author's function from the ports that were declared.
 
-import { UserError } from "./errors.ts";
 import type { Input } from "./input.ts";
-import type { Output, Rejects } from "./output.ts";
+import type { Output } from "./output.ts";
+import type { Rejects } from "./rejects.ts";
 
 export type Content = "text" | "json" | "bytes" | "any";
 
-/** A port's content, or that with its arity and summary. The output `"rejects"` takes bad records. */
-export type PortSpec =
-  Content | "rejects" | { content: Content; arity?: "one" | "optional" | "many"; summary?: string };
+export type Arity = "one" | "optional" | "many";
 
-type Ports = Record<string, PortSpec>;
+/** A port's content, or that with its arity and summary. The output `"rejects"` takes bad records. */
+export type PortSpec = Content | "rejects" | { content: Content; arity?: Arity; summary?: string };
+
+export type Ports = Record<string, PortSpec>;
 
 /** What a guest asks for. It grants nothing, but lets `sluicegate check` say what is missing. */
 export interface Needs {
@@ -33,25 +38,30 @@ export interface Options {
 // biome-ignore lint/suspicious/noExplicitAny: like what JSON.parse returns, it is the author's to narrow
 type Json = any;
 
-type Block<Spec> = Spec extends { content: infer Inner }
-  ? Block<Inner>
+/** The type of one block of a port. */
+type BlockOf<Spec> = Spec extends { content: infer Inner }
+  ? BlockOf<Inner>
   : Spec extends "text"
     ? string
     : Spec extends "json"
       ? Json
       : Uint8Array;
 
-type Several<Spec, End> = Spec extends { arity: "many" }
+/** One `End`, an optional one or an array of them, as the port's arity says. */
+type WithArity<Spec, End> = Spec extends { arity: "many" }
   ? End[]
   : Spec extends { arity: "optional" }
     ? End | undefined
     : End;
 
-type Arguments<Inputs, Outputs> = { [Name in keyof Inputs]: Several<Inputs[Name], Input<Block<Inputs[Name]>>> } & {
-  [Name in keyof Outputs]: Outputs[Name] extends "rejects"
-    ? Rejects
-    : Several<Outputs[Name], Output<Block<Outputs[Name]>>>;
-} & { config: Json };
+type InputArguments<Specs> = { [Name in keyof Specs]: WithArity<Specs[Name], Input<BlockOf<Specs[Name]>>> };
+
+type OutputArguments<Specs> = {
+  [Name in keyof Specs]: Specs[Name] extends "rejects" ? Rejects : WithArity<Specs[Name], Output<BlockOf<Specs[Name]>>>;
+};
+
+/** What the author's function is called with. */
+type Arguments<Inputs, Outputs> = InputArguments<Inputs> & OutputArguments<Outputs> & { config: Json };
 
 export interface DeclaredActivity extends Options {
   inputs: Ports;
@@ -98,41 +108,4 @@ export interface DeclaredAgent extends Options {
 /** Declares the agent of this component. `start` runs once, before any entry. */
 export function agent(options: Options, start: DeclaredAgent["start"]): DeclaredAgent {
   return { ...options, start };
-}
-
-export interface Port {
-  name: string;
-  summary: string;
-  content: Content;
-  arity: "one" | "optional" | "many";
-}
-
-export function ports(specs: Ports): Port[] {
-  return Object.entries(specs).map(([name, spec]) => {
-    if (spec === "rejects") return { name, summary: "Bad records.", content: "json", arity: "optional" };
-    return { name, summary: "", arity: "one", ...(typeof spec === "string" ? { content: spec } : spec) };
-  });
-}
-
-export interface Project {
-  name: string;
-  version: string;
-}
-
-export function describe(declared: Options & { inputs?: Ports; outputs?: Ports }, project: Project): object {
-  return {
-    name: declared.name ?? project.name,
-    version: project.version,
-    summary: declared.summary ?? "",
-    configSchema: declared.config && JSON.stringify({ type: "object", ...declared.config }),
-    inputs: ports(declared.inputs ?? {}),
-    outputs: ports(declared.outputs ?? {}),
-    extra: JSON.stringify({ needs: declared.needs }),
-  };
-}
-
-export function configure(declared: Options, json: string): object {
-  if (!declared.config && json !== "{}") throw new UserError("invalid-config", "it takes no configuration");
-  const keys = Object.entries(declared.config?.properties ?? {}).filter(([, schema]) => schema.default !== undefined);
-  return { ...Object.fromEntries(keys.map(([key, schema]) => [key, schema.default])), ...JSON.parse(json) };
 }

@@ -1,11 +1,11 @@
-// How an activity fails, and what is thrown becomes in the report.
+// The errors by which an activity says whose fault a failure is, and those by which a pipe ends it.
 
 export interface FailureOptions extends ErrorOptions {
   /** Facts for programs, such as the line of a bad record. */
   details?: Record<string, unknown>;
 }
 
-abstract class Failure extends Error {
+export abstract class Failure extends Error {
   readonly code: string;
   readonly details: Record<string, unknown> | undefined;
 
@@ -42,6 +42,7 @@ export class Terminated extends Error {}
 /** Nothing reads any output any more. It ends the activity with success. */
 export class Closed extends Error {}
 
+/** The contract's account of what went wrong. */
 export interface Fault {
   code: string;
   message: string;
@@ -49,42 +50,23 @@ export interface Fault {
   details: string | undefined;
 }
 
+type PipeError = { tag: "closed" } | { tag: "terminated" } | { tag: "io"; val: Fault };
+
 /** Calls the host, and throws what its pipe error stands for. */
-export function onPipe<T>(call: () => T): T {
+export function callPipe<T>(call: () => T): T {
   try {
     return call();
   } catch (error) {
-    const { tag, val } = (error as { payload?: { tag: string; val: Fault } }).payload ?? {};
-    if (val) throw new ProcessingError(val.code, val.message);
-    throw tag === "closed" ? new Closed() : tag ? new Terminated() : error;
+    const pipeError = (error as { payload?: PipeError }).payload;
+    switch (pipeError?.tag) {
+      case "closed":
+        throw new Closed();
+      case "terminated":
+        throw new Terminated();
+      case "io":
+        throw new ProcessingError(pipeError.val.code, pipeError.val.message);
+      default:
+        throw error;
+    }
   }
-}
-
-export function fault(error: unknown): Fault {
-  const causes: string[] = [];
-  for (
-    let cause = error;
-    cause instanceof Error && cause.cause !== undefined && causes.length < 16;
-    cause = cause.cause
-  ) {
-    causes.push(String(cause.cause));
-  }
-  if (error instanceof Failure) {
-    return { code: error.code, message: error.message, causes, details: JSON.stringify(error.details) };
-  }
-  const lines = (error instanceof Error ? (error.stack ?? "") : "").matchAll(/bundle\.js:(\d+)/g);
-  const backtrace = Array.from(lines, ([, line]) => globalThis.sluicegatePlaces?.[Number(line) - 1] ?? "").filter(
-    Boolean,
-  );
-  const own = backtrace.find((place) => !place.includes("node_modules"));
-  const message = own ? `${String(error)} at ${own}` : String(error);
-  return { code: "exception", message, causes, details: JSON.stringify({ backtrace: backtrace.slice(0, 64) }) };
-}
-
-export function temporaryFault(error: TemporaryError): { fault: Fault; retryAfterMs: bigint | undefined } {
-  const delay = error.retryAfterMs ?? Number.NaN;
-  return {
-    fault: fault(error),
-    retryAfterMs: Number.isFinite(delay) ? BigInt(Math.max(0, Math.round(delay))) : undefined,
-  };
 }

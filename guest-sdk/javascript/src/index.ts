@@ -15,5 +15,9 @@
 export * as context from "./context.ts";
 export { type Agent, activity, agent, type Entry, type Needs, type PortSpec } from "./declare.ts";
 export { IllegalStateError, ProcessingError, TemporaryError, Terminated, UserError } from "./errors.ts";
-export { type Input, inStep, List, ListBegin, ListEnd, type Place, select } from "./input.ts";
-export type { Output, Rejects } from "./output.ts";
+export { inStep } from "./in-step.ts";
+export { type Input, select } from "./input.ts";
+export { List, ListBegin, ListEnd } from "./lists.ts";
+export type { Output } from "./output.ts";
+export type { Place } from "./place.ts";
+export type { Rejects } from "./rejects.ts";

@@ -1,45 +1,22 @@
-// Reading blocks and lists, out of the batches that cross the sandbox's boundary.
+// Reading a pipe one block at a time, out of the batches that cross the sandbox's boundary.
+//
+// A batch is the bytes of its blocks end to end, the offset at which each block ends, and the list
+// markers that lie between blocks. An input holds one batch and a position in it.
+//
+// The engine has no JIT, so the usual read does as little as it can. It compares the index of the next
+// block with `stopBlock`, the first block that cannot simply be handed out, and cuts a substring. When
+// the two are equal, `advance` takes the marker or asks the host for the next batch. That request may
+// wait, so all outputs are flushed before it; `output.ts` says why.
 
-import { type Mark, type Reader, select as selectReader } from "sluicegate:activity/pipes@1.0.0";
+import { type Batch, type Mark, type Reader, select as selectReader } from "sluicegate:activity/pipes@1.0.0";
 import type { Content } from "./declare.ts";
-import { onPipe, UserError } from "./errors.ts";
+import { callPipe, UserError } from "./errors.ts";
+import { List, ListBegin, ListEnd } from "./lists.ts";
 import { Output } from "./output.ts";
+import { Place } from "./place.ts";
 
+/** With `ignoreBOM`, a byte order mark is kept like any other character. */
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
-
-/** The marker at the beginning of a list. */
-export class ListBegin {
-  readonly label: string | undefined;
-
-  constructor(label?: string) {
-    this.label = label;
-  }
-}
-
-/** The marker at the end of a list. */
-export class ListEnd {}
-
-/** A whole list, with the lists in it. */
-export class List<T> extends ListBegin {
-  readonly items: (T | List<T>)[] = [];
-}
-
-/** Where a block came from: the label of its list, and its number since the last marker. */
-export class Place {
-  readonly source: string | undefined;
-  readonly line: number;
-
-  constructor(source: string | undefined, line: number) {
-    this.source = source;
-    this.line = line;
-  }
-
-  /** A user error about the block, which names this place. */
-  error(code: string, message: string): UserError {
-    const where = this.source ? `record ${this.line} of ${this.source}` : `record ${this.line}`;
-    return new UserError(code, `${where}: ${message}`, { details: { source: this.source ?? null, line: this.line } });
-  }
-}
 
 /**
  * A stream of blocks to loop over. Leaving a loop does not close it.
@@ -51,24 +28,33 @@ export class Input<T> implements IterableIterator<T> {
   passMarkers: boolean;
   private readonly pipe: Reader;
   private readonly content: Content;
+  private readonly isText: boolean;
+
   private data: Uint8Array = new Uint8Array();
   /** The batch as text, where it is all ASCII and so can be cut at the same offsets. */
-  private text: string | undefined;
+  private asciiText: string | undefined;
   private ends: Uint32Array = new Uint32Array();
-  private marks: Mark[] = [];
-  /** The index of the next block, the index of the first that must wait, and the next offset. */
-  private index = 0;
-  private stop = 0;
-  private start = 0;
-  /** With `index` added, the line of the last block. */
-  private base = 0;
+  /** The batch's remaining markers, last first, so that `pop` takes the next one. */
+  private reversedMarks: Mark[] = [];
+
+  /** The index in `ends` of the block that is read next. */
+  private nextBlock = 0;
+  /** The index of the first block after the next marker, or the number of blocks if there is no marker. */
+  private stopBlock = 0;
+  /** The offset in `data` of the first unread byte. */
+  private offset = 0;
+
+  /** For each open list, its label or else that of the nearest list around it. */
   private labels: (string | undefined)[] = [];
+  /** Added to `nextBlock`, it gives the line of the last block, so no read has to count lines. */
+  private lineBase = 0;
   private ended = false;
 
   constructor(port: string, pipe: Reader, content: Content, passMarkers: boolean) {
     this.port = port;
     this.pipe = pipe;
     this.content = content;
+    this.isText = content === "text" || content === "json";
     this.passMarkers = passMarkers;
   }
 
@@ -78,59 +64,77 @@ export class Input<T> implements IterableIterator<T> {
 
   /** The next block. */
   next(): IteratorResult<T, undefined> {
-    while (this.index === this.stop) {
-      const marker = this.advance();
-      if (marker === false) return { done: true, value: undefined };
-      if (marker !== true && this.passMarkers) Output.markAll(marker);
+    while (this.nextBlock === this.stopBlock) {
+      const found = this.advance();
+      if (found === "end") return { done: true, value: undefined };
+      if (found !== "block" && this.passMarkers) Output.passOnMarker(found);
     }
-    const start = this.start;
-    this.start = this.ends[this.index++];
-    const block = this.text === undefined ? this.cut(start) : this.text.substring(start, this.start);
-    return { done: false, value: this.content === "json" ? this.parse(block as string) : (block as T) };
+    const start = this.offset;
+    const end = this.ends[this.nextBlock++];
+    this.offset = end;
+    const block = this.asciiText === undefined ? this.cutBlock(start, end) : this.asciiText.substring(start, end);
+    return { done: false, value: this.content === "json" ? this.parseJson(block as string) : (block as T) };
   }
 
   /** Its blocks and its list markers. */
   *items(): Generator<T | ListBegin | ListEnd, undefined> {
-    for (let marker = this.advance(); marker !== false; marker = this.advance()) {
-      if (marker === true) yield this.next().value as T;
-      else yield marker.marker === "list-begin" ? new ListBegin(marker.label) : new ListEnd();
+    while (true) {
+      const found = this.advance();
+      if (found === "end") return;
+      if (found === "block") {
+        yield this.next().value as T;
+      } else if (found.marker === "list-begin") {
+        yield new ListBegin(found.label);
+      } else {
+        yield new ListEnd();
+      }
     }
   }
 
   /** Its blocks and its whole lists. */
   *values(): Generator<T | List<T>, undefined> {
-    const open: List<T>[] = [];
-    const unbalanced = (what: string) => new UserError("unbalanced-list", `on \`${this.port}\`, ${what}`);
+    const openLists: List<T>[] = [];
     for (const item of this.items()) {
       if (item instanceof ListBegin) {
-        open.push(new List(item.label));
+        openLists.push(new List(item.label));
         continue;
       }
-      if (item instanceof ListEnd && open.length === 0) throw unbalanced("a list ends that never began");
-      const value = (item instanceof ListEnd ? open.pop() : item) as T | List<T>;
-      if (open.length > 0) open[open.length - 1].items.push(value);
-      else yield value;
+
+      let value = item as T | List<T>;
+      if (item instanceof ListEnd) {
+        const ended = openLists.pop();
+        if (!ended) throw this.unbalanced("a list ends that never began");
+        value = ended;
+      }
+
+      if (openLists.length > 0) {
+        openLists[openLists.length - 1].items.push(value);
+      } else {
+        yield value;
+      }
     }
-    if (open.length > 0) throw unbalanced("a list never ends");
+    if (openLists.length > 0) throw this.unbalanced("a list never ends");
   }
 
   /** Where the block that was read last came from. */
   get place(): Place {
-    return new Place(this.labels.at(-1), this.base + this.index);
+    return new Place(this.labels.at(-1), this.lineBase + this.nextBlock);
   }
 
   /** Tells the writer that no more is wanted. Never call it on the way to an error. */
   close(): void {
     this.pipe.close();
-    Object.assign(this, { ended: true, stop: this.index, marks: [] });
+    this.ended = true;
+    this.stopBlock = this.nextBlock;
+    this.reversedMarks = [];
   }
 
-  private cut(start: number): string | Uint8Array {
-    const bytes = this.data.subarray(start, this.start);
-    return this.content === "text" || this.content === "json" ? decoder.decode(bytes) : bytes;
+  private cutBlock(start: number, end: number): string | Uint8Array {
+    const bytes = this.data.subarray(start, end);
+    return this.isText ? decoder.decode(bytes) : bytes;
   }
 
-  private parse(text: string): T {
+  private parseJson(text: string): T {
     try {
       return JSON.parse(text);
     } catch (error) {
@@ -138,68 +142,87 @@ export class Input<T> implements IterableIterator<T> {
     }
   }
 
-  /** Takes the next marker, or says whether a block comes next or the stream has ended. */
-  private advance(): Mark | boolean {
-    while (this.index === this.stop) {
-      const mark = this.marks.pop();
+  private unbalanced(problem: string): UserError {
+    return new UserError("unbalanced-list", `on \`${this.port}\`, ${problem}`);
+  }
+
+  private hasItem(): boolean {
+    return this.nextBlock < this.stopBlock || this.reversedMarks.length > 0;
+  }
+
+  /** Waits until it is known what comes next. A marker is taken, and a block is left for `next`. */
+  private advance(): Mark | "block" | "end" {
+    while (this.nextBlock === this.stopBlock) {
+      const mark = this.reversedMarks.pop();
       if (mark) {
-        if (mark.marker === "list-begin") this.labels.push(mark.label ?? this.labels.at(-1));
-        else this.labels.pop();
-        this.base = -this.index;
-        this.findStop();
+        this.trackMarker(mark);
         return mark;
       }
-      if (!this.receive()) return false;
+      this.receive();
+      if (this.ended) return "end";
     }
-    return true;
+    return "block";
   }
 
-  private findStop(): void {
-    this.stop = this.marks.at(-1)?.after ?? this.ends.length;
+  private trackMarker(mark: Mark): void {
+    if (mark.marker === "list-begin") {
+      this.labels.push(mark.label ?? this.labels.at(-1));
+    } else {
+      this.labels.pop();
+    }
+    this.lineBase = -this.nextBlock;
+    this.updateStopBlock();
   }
 
-  private receive(): boolean {
-    if (this.ended) return false;
+  private updateStopBlock(): void {
+    this.stopBlock = this.reversedMarks.at(-1)?.after ?? this.ends.length;
+  }
+
+  /** Waits for the host's next batch, or finds that the stream has ended. */
+  private receive(): void {
+    if (this.ended) return;
     Output.flushAll();
-    const batch = onPipe(() => this.pipe.read());
-    this.ended = !batch;
-    if (!batch) return false;
-    // The bindings live in another realm, whose arrays are slow to index and fail `instanceof`.
-    [this.data, this.ends] = [new Uint8Array(batch.data), new Uint32Array(batch.ends)];
-    const text = this.content === "text" || this.content === "json" ? decoder.decode(this.data) : undefined;
-    this.text = text?.length === this.data.length ? text : undefined;
-    Object.assign(this, { marks: [...batch.marks].reverse(), base: this.base + this.index, index: 0, start: 0 });
-    this.findStop();
-    return true;
+    const batch = callPipe(() => this.pipe.read());
+    if (batch) {
+      this.load(batch);
+    } else {
+      this.ended = true;
+    }
   }
 
-  /** See {@link select}. */
+  private load(batch: Batch): void {
+    // The bindings live in another realm, whose arrays are slow to index and fail `instanceof`.
+    this.data = new Uint8Array(batch.data);
+    this.ends = new Uint32Array(batch.ends);
+    this.reversedMarks = [...batch.marks].reverse();
+
+    const text = this.isText ? decoder.decode(this.data) : undefined;
+    this.asciiText = text?.length === this.data.length ? text : undefined;
+
+    this.lineBase += this.nextBlock;
+    this.nextBlock = 0;
+    this.offset = 0;
+    this.updateStopBlock();
+  }
+
+  /** See {@link select}. It is a method so that it can reach the inputs' private state. */
   static *select<T>(inputs: readonly Input<T>[]): Generator<Input<T>, undefined> {
-    for (let open = inputs.filter((one) => !one.ended); open.length > 0; open = open.filter((one) => !one.ended)) {
-      const ready = open.find((one) => one.index < one.stop || one.marks.length > 0);
+    let open = inputs.filter((input) => !input.ended);
+    while (open.length > 0) {
+      // The host does not know what an input has already received, so that is looked at first.
+      const ready = open.find((input) => input.hasItem());
       if (ready) {
         yield ready;
       } else {
         Output.flushAll();
-        open[onPipe(() => selectReader(open.map((one) => one.pipe)))].receive();
+        const readers = open.map((input) => input.pipe);
+        const index = callPipe(() => selectReader(readers));
+        open[index].receive();
       }
+      open = open.filter((input) => !input.ended);
     }
   }
 }
 
 /** Each time, an input that has a block or a marker waiting, until all have ended. */
 export const select = Input.select;
-
-type Values<Inputs> = { [Index in keyof Inputs]: Inputs[Index] extends Input<infer T> ? T | List<T> : never };
-
-/** One block or whole list from each input at a time. Inputs of uneven length are a user error. */
-export function* inStep<Inputs extends Input<unknown>[]>(...inputs: Inputs): Generator<Values<Inputs>, undefined> {
-  const streams = inputs.map((input) => input.values());
-  for (;;) {
-    const next = streams.map((stream) => stream.next());
-    const [short, long] = [true, false].map((done) => inputs[next.findIndex((result) => result.done === done)]);
-    if (!long) return;
-    if (short) throw new UserError("uneven-inputs", `\`${short.port}\` ended while \`${long.port}\` had more values`);
-    yield next.map((result) => result.value) as Values<Inputs>;
-  }
-}
