@@ -12,7 +12,15 @@
 
 /* Describing */
 
-typedef enum { SG_BYTES, SG_TEXT, SG_JSON, SG_ANY } sg_content;
+/* What a port's blocks hold. */
+typedef enum {
+    SG_BYTES, /* Bytes, cut anywhere. */
+    SG_TEXT,  /* One UTF-8 record a block. */
+    SG_JSON,  /* One JSON value a block. */
+    SG_ANY    /* On an input, anything. On an output, whatever the first SG_ANY input receives. */
+} sg_content;
+
+/* How many pipes a port takes. */
 typedef enum { SG_ONE, SG_OPTIONAL, SG_MANY } sg_arity;
 
 typedef struct {
@@ -25,7 +33,9 @@ typedef struct {
 enum { SG_MOST_PORTS = 16 };
 
 typedef struct {
-    const char *name, *version, *summary;
+    const char *name;
+    const char *version;
+    const char *summary;
     const char *config_schema; /* JSON Schema. Without one, it takes no configuration. */
     const char *needs;         /* JSON, such as {"secrets": ["TOKEN"]} */
 } sg_about;
@@ -33,7 +43,8 @@ typedef struct {
 /* An activity defines `const sg_activity sluicegate_activity`. `config` is JSON. */
 typedef struct {
     sg_about about;
-    sg_port inputs[SG_MOST_PORTS], outputs[SG_MOST_PORTS];
+    sg_port inputs[SG_MOST_PORTS];
+    sg_port outputs[SG_MOST_PORTS];
     void (*run)(const char *config);
 } sg_activity;
 
@@ -50,7 +61,13 @@ typedef struct {
 
 /* Failing */
 
-typedef enum { SG_USER = 1, SG_PROCESSING, SG_TEMPORARY, SG_ILLEGAL_STATE } sg_kind;
+/* Whose fault a failure is. */
+typedef enum {
+    SG_USER = 1,     /* The request or its data is wrong. The same request will fail again. */
+    SG_PROCESSING,   /* A resource, the set-up or the activity itself is broken. */
+    SG_TEMPORARY,    /* A retry may cure it. */
+    SG_ILLEGAL_STATE /* An agent is in the wrong state to be started or stopped. */
+} sg_kind;
 
 /* Fails the current call, unless it has failed already. Return soon after. */
 void sg_fail(sg_kind kind, const char *code, const char *format, ...) __attribute__((format(printf, 3, 4)));
@@ -97,18 +114,22 @@ void sg_close(sg_input *input);
 
 typedef struct sg_output sg_output;
 
+/* As sg_open_input, for an output port. */
 sg_output *sg_open_output(const char *port, size_t index);
+/* Each of these two writes one block. */
 bool sg_write(sg_output *output, const void *data, size_t size);
 bool sg_printf(sg_output *output, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Writes a block in place: fill up to `size` bytes, then commit the number that you used. */
 char *sg_reserve(sg_output *output, size_t size);
 bool sg_commit(sg_output *output, size_t size);
+/* Lists nest. `label` names one, for example by its file's path, and may be NULL. */
 bool sg_begin_list(sg_output *output, const char *label);
 bool sg_end_list(sg_output *output);
 /* Sends what has been written. Call it only before a long wait on something other than a pipe. */
 bool sg_flush(void);
 /* Declares the stream complete before the activity returns. A later failure cannot undo it. */
 bool sg_finish(sg_output *output);
+/* Whether a write has found that nothing reads this output any more. */
 bool sg_is_closed(const sg_output *output);
 /* Sets the block that was last read from `input` aside, on an optional SG_JSON output named
  * "rejects". If that is NULL or has had `limit` records, it is a user error instead. */
@@ -121,10 +142,11 @@ typedef enum { SG_DEBUG, SG_INFO, SG_WARN, SG_ERROR } sg_level;
 void sg_log(sg_level level, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* `total` is 0 if it is not known. */
 void sg_progress(uint64_t done, uint64_t total);
-/* To be freed. If the secret is not granted, it is NULL and the call fails. */
+/* The value of a secret, for the caller to free. If the secret is not granted, it is NULL and the call fails. */
 char *sg_secret(const char *name);
+/* Counts from 1, across retries and restarts. */
 uint32_t sg_attempt(void);
-/* To be freed. */
+/* The same for every attempt at one piece of work, and different for any other. The caller frees it. */
 char *sg_idempotency_key(void);
 
 #endif

@@ -1,18 +1,39 @@
-/* Writing blocks. They wait here until a batch is full, the writer is slow, or any pipe is called. */
+/* Writing blocks: batching, flushing and finishing.
+ *
+ * A call to the host costs far more than a small block does, so each output gathers its blocks and sends
+ * them as one batch. All outputs are flushed together, on any of these occasions:
+ *
+ * - Before a call that may wait on a pipe. Whoever that call waits for may in turn be waiting for a
+ *   block that is held here, and the two would wait for ever.
+ * - When one of them is full.
+ * - When the activity writes slowly, so that a trickle of records is not held back. Reading the clock is
+ *   a call to the host too, so it is read only after a marker, or when a batch has grown sixteenfold.
+ *
+ * A reader may close its pipe early, as `head` does. That is no failure: later writes to that output are
+ * dropped. Once no output is left that anyone reads, the outcome becomes SG_ALL_CLOSED, which ends the
+ * author's loops as a failure would, and is reported as success. */
 
 #define _GNU_SOURCE
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #include "pipes.h"
 
-enum { BATCH_BYTES = 144 << 10, BATCH_BLOCKS = 12 << 10, BATCH_MARKS = 256, LARGEST_BYTES_BLOCK = 4 << 20, PATIENCE_NS = 5000000 };
+enum {
+    /* A batch is full when it reaches any one of these three. */
+    BATCH_BYTES = 144 << 10,
+    BATCH_BLOCKS = 12 << 10,
+    BATCH_MARKS = 256,
+    /* Bytes may be cut anywhere, so a write that is larger than this is cut up to fit the host's limits. */
+    LARGEST_BYTES_BLOCK = 4 << 20,
+    /* An activity counts as slow if this much time passes between two readings of the clock. */
+    SLOW_WRITER_GAP_NS = 5000000,
+    GROWTH_BETWEEN_CHECKS = 16,
+};
 
-static void handle(sg_output *output, bool succeeded, sluicegate_activity_pipes_pipe_error_t *error) {
-    if (succeeded) return;
+/* Notes that the reader has closed the pipe, which is no failure, and fails on any other error. */
+static void handle_pipe_error(sg_output *output, const sg_pipe_error *error) {
     if (error->tag == SLUICEGATE_ACTIVITY_PIPES_PIPE_ERROR_CLOSED) {
         output->closed = true;
     } else {
@@ -20,67 +41,103 @@ static void handle(sg_output *output, bool succeeded, sluicegate_activity_pipes_
     }
 }
 
-static void send(sg_output *output) {
+static void clear_batch(sg_output *output) {
     sg_batch *batch = &output->batch;
-    sluicegate_activity_pipes_pipe_error_t error;
-    if (sg_ok() && !output->closed && (batch->ends.len || batch->marks.len)) {
-        handle(output, sluicegate_activity_pipes_method_writer_write(output->pipe, batch, &error), &error);
+    for (size_t index = 0; index < batch->marks.len; index++) {
+        sluicegate_activity_pipes_mark_free(&batch->marks.ptr[index]);
     }
-    while (batch->marks.len) sluicegate_activity_pipes_mark_free(&batch->marks.ptr[--batch->marks.len]);
-    batch->data.len = batch->ends.len = output->attend_at = 0;
+    batch->data.len = 0;
+    batch->ends.len = 0;
+    batch->marks.len = 0;
+    output->next_check = 0;
+}
+
+/* Sends the batch, or drops it if the activity has failed or nothing reads the output. */
+static void send_batch(sg_output *output) {
+    sg_batch *batch = &output->batch;
+    bool is_empty = batch->ends.len == 0 && batch->marks.len == 0;
+    if (sg_ok() && !output->closed && !is_empty) {
+        sg_pipe_error error;
+        bool sent = sluicegate_activity_pipes_method_writer_write(output->pipe, batch, &error);
+        if (!sent) handle_pipe_error(output, &error);
+    }
+    clear_batch(output);
 }
 
 bool sg_flush(void) {
-    bool any_closed = false, any_open = false;
-    for (sg_output *output = sg_outputs; output < sg_outputs + sg_output_count; output++) {
-        send(output);
-        any_closed |= output->closed;
-        any_open |= !output->closed && !output->finished;
+    bool any_closed = false;
+    bool any_open = false;
+    for (size_t index = 0; index < sg_output_count; index++) {
+        sg_output *output = &sg_outputs[index];
+        send_batch(output);
+        if (output->closed) {
+            any_closed = true;
+        } else if (!output->finished) {
+            any_open = true;
+        }
     }
-    if (sg_ok() && any_closed && !any_open) sg_current.kind = SG_ALL_CLOSED;
+    if (sg_ok() && any_closed && !any_open) sg_call_outcome.kind = SG_ALL_CLOSED;
     return sg_ok();
 }
 
-/* Sends all that waits if this batch is full or slow. It looks at the clock only a few times a batch. */
-static bool attend(sg_output *output) {
-    static int64_t last_look = -PATIENCE_NS;
-    const sg_batch *batch = &output->batch;
-    if (batch->data.len >= BATCH_BYTES || batch->ends.len >= BATCH_BLOCKS || batch->marks.len >= BATCH_MARKS) return sg_flush();
+static bool is_full(const sg_batch *batch) {
+    return batch->data.len >= BATCH_BYTES || batch->ends.len >= BATCH_BLOCKS || batch->marks.len >= BATCH_MARKS;
+}
+
+/* Reads the clock. The first reading counts as slow, so an activity's first block leaves at once. */
+static bool writer_is_slow(void) {
+    static int64_t last_reading_ns = -SLOW_WRITER_GAP_NS;
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t before = last_look;
-    last_look = (now.tv_sec * 1000000000) + now.tv_nsec;
-    output->attend_at = batch->ends.len * 16 < BATCH_BLOCKS ? batch->ends.len * 16 : BATCH_BLOCKS;
-    return last_look - before >= PATIENCE_NS ? sg_flush() : sg_ok();
+    int64_t now_ns = (now.tv_sec * 1000000000) + now.tv_nsec;
+    int64_t gap_ns = now_ns - last_reading_ns;
+    last_reading_ns = now_ns;
+    return gap_ns >= SLOW_WRITER_GAP_NS;
+}
+
+/* Sends everything if this batch is full or the activity is slow, and otherwise sets when to check again. */
+static bool flush_if_due(sg_output *output) {
+    if (is_full(&output->batch) || writer_is_slow()) return sg_flush();
+    size_t next_check = output->batch.ends.len * GROWTH_BETWEEN_CHECKS;
+    output->next_check = next_check < BATCH_BLOCKS ? next_check : BATCH_BLOCKS;
+    return sg_ok();
 }
 
 char *sg_reserve(sg_output *output, size_t size) {
     sg_batch *batch = &output->batch;
-    if (batch->data.len + size >= output->data_room) {
-        output->data_room = batch->data.len + size + BATCH_BYTES;
-        batch->data.ptr = sg_resize(batch->data.ptr, output->data_room);
+    if (batch->data.len + size >= output->data_capacity) {
+        output->data_capacity = batch->data.len + size + BATCH_BYTES;
+        batch->data.ptr = sg_realloc(batch->data.ptr, output->data_capacity);
     }
     return (char *)batch->data.ptr + batch->data.len;
 }
 
 bool sg_commit(sg_output *output, size_t size) {
     sg_batch *batch = &output->batch;
-    if (batch->ends.len == output->ends_room) {
-        output->ends_room = (2 * output->ends_room) + 64;
-        batch->ends.ptr = sg_resize(batch->ends.ptr, output->ends_room * sizeof *batch->ends.ptr);
+    if (batch->ends.len == output->ends_capacity) {
+        output->ends_capacity = (2 * output->ends_capacity) + 64;
+        batch->ends.ptr = sg_realloc(batch->ends.ptr, output->ends_capacity * sizeof *batch->ends.ptr);
     }
     batch->data.len += size;
     batch->ends.ptr[batch->ends.len++] = batch->data.len;
-    return batch->data.len >= BATCH_BYTES || batch->ends.len >= output->attend_at ? attend(output) : sg_ok();
+
+    bool must_check = batch->data.len >= BATCH_BYTES || batch->ends.len >= output->next_check;
+    return must_check ? flush_if_due(output) : sg_ok();
 }
 
 bool sg_write(sg_output *output, const void *data, size_t size) {
-    for (size_t done = 0;;) {
-        size_t part = output->is_bytes && size - done > LARGEST_BYTES_BLOCK ? LARGEST_BYTES_BLOCK : size - done;
-        memcpy(sg_reserve(output, part), (const char *)data + done, part);
-        done += part;
-        if (!sg_commit(output, part) || done == size) return sg_ok();
-    }
+    const char *rest = data;
+    size_t remaining = size;
+    /* Empty data is still one block. */
+    do {
+        bool must_cut = output->is_bytes && remaining > LARGEST_BYTES_BLOCK;
+        size_t block_size = must_cut ? LARGEST_BYTES_BLOCK : remaining;
+        memcpy(sg_reserve(output, block_size), rest, block_size);
+        if (!sg_commit(output, block_size)) return false;
+        rest += block_size;
+        remaining -= block_size;
+    } while (remaining > 0);
+    return true;
 }
 
 bool sg_printf(sg_output *output, const char *format, ...) {
@@ -88,72 +145,47 @@ bool sg_printf(sg_output *output, const char *format, ...) {
     va_start(arguments, format);
     char *text = sg_format(format, arguments);
     va_end(arguments);
+
     sg_write(output, text, strlen(text));
     free(text);
     return sg_ok();
 }
 
-static bool mark(sg_output *output, uint8_t marker, const void *label, size_t size) {
+/* `label` is NULL for a marker that has none. */
+static bool write_marker(sg_output *output, uint8_t marker, const void *label, size_t label_size) {
     sg_batch *batch = &output->batch;
-    if (!batch->marks.ptr) batch->marks.ptr = sg_resize(NULL, BATCH_MARKS * sizeof *batch->marks.ptr);
-    bindings_option_string_t copy = {label != NULL, {size ? (uint8_t *)sg_copy(label, size) : NULL, size}};
-    batch->marks.ptr[batch->marks.len++] = (sg_mark){batch->ends.len, marker, copy};
-    return attend(output);
+    /* A batch is sent as soon as it has this many markers, so their memory never has to grow. */
+    if (!batch->marks.ptr) batch->marks.ptr = sg_realloc(NULL, BATCH_MARKS * sizeof *batch->marks.ptr);
+
+    sg_mark mark = {.after = batch->ends.len, .marker = marker, .label.is_some = label != NULL};
+    if (label_size > 0) {
+        mark.label.val = (bindings_string_t){.ptr = (uint8_t *)sg_copy_text(label, label_size), .len = label_size};
+    }
+    batch->marks.ptr[batch->marks.len++] = mark;
+    return flush_if_due(output);
 }
 
 bool sg_begin_list(sg_output *output, const char *label) {
-    return mark(output, SLUICEGATE_ACTIVITY_PIPES_MARKER_LIST_BEGIN, label, label ? strlen(label) : 0);
+    return write_marker(output, SLUICEGATE_ACTIVITY_PIPES_MARKER_LIST_BEGIN, label, label ? strlen(label) : 0);
 }
 
-bool sg_end_list(sg_output *output) { return mark(output, SLUICEGATE_ACTIVITY_PIPES_MARKER_LIST_END, NULL, 0); }
+bool sg_end_list(sg_output *output) { return write_marker(output, SLUICEGATE_ACTIVITY_PIPES_MARKER_LIST_END, NULL, 0); }
 
-bool sg_mark_all(const sg_mark *passed) {
-    const bindings_string_t label = passed->label.is_some ? passed->label.val : (bindings_string_t){0};
-    for (sg_output *output = sg_outputs; output < sg_outputs + sg_output_count; output++) {
-        if (!output->finished && strcmp(output->port, "rejects") != 0) mark(output, passed->marker, label.ptr, label.len);
+void sg_pass_on_marker(const sg_mark *mark) {
+    bindings_string_t label = mark->label.is_some ? mark->label.val : (bindings_string_t){0};
+    for (size_t index = 0; index < sg_output_count; index++) {
+        sg_output *output = &sg_outputs[index];
+        if (output->finished || strcmp(output->port, "rejects") == 0) continue;
+        write_marker(output, mark->marker, label.ptr, label.len);
     }
-    return sg_ok();
 }
 
 bool sg_finish(sg_output *output) {
-    sluicegate_activity_pipes_pipe_error_t error;
-    if (sg_flush() && !output->closed && !output->finished) {
-        output->finished = true;
-        handle(output, sluicegate_activity_pipes_method_writer_finish(output->pipe, &error), &error);
-    }
+    if (!sg_flush() || output->closed || output->finished) return sg_ok();
+    output->finished = true;
+    sg_pipe_error error;
+    if (!sluicegate_activity_pipes_method_writer_finish(output->pipe, &error)) handle_pipe_error(output, &error);
     return sg_ok();
 }
 
 bool sg_is_closed(const sg_output *output) { return output->closed; }
-
-static void put_json_string(FILE *json, const char *text, size_t size) {
-    (void)fputc('"', json);
-    for (const unsigned char *byte = (const unsigned char *)text; size--; byte++) {
-        (void)fprintf(json, *byte < ' ' || *byte == '"' || *byte == '\\' ? "\\u%04x" : "%c", *byte);
-    }
-    (void)fputc('"', json);
-}
-
-bool sg_reject(sg_output *rejects, size_t limit, const sg_input *input, sg_block record, const char *error) {
-    const char *source = input->depth ? input->labels[input->depth - 1] : NULL;
-    if (!rejects || rejects->closed || rejects->rejected++ >= limit) {
-        const char *code = rejects && !rejects->closed ? "too-many-rejects" : "bad-record";
-        sg_fail(SG_USER, code, "record %" PRIu64 "%s%s: %s", input->line, source ? " of " : "", source ? source : "", error);
-        return false;
-    }
-    char *text = NULL;
-    size_t size = 0;
-    FILE *json = open_memstream(&text, &size);
-    if (!json) abort();
-    (void)fputs("{\"record\":", json);
-    put_json_string(json, record.data, record.size);
-    (void)fputs(",\"error\":", json);
-    put_json_string(json, error, strlen(error));
-    (void)fputs(source ? ",\"source\":" : ",\"source\":null", json);
-    if (source) put_json_string(json, source, strlen(source));
-    (void)fprintf(json, ",\"line\":%" PRIu64 "}", input->line);
-    (void)fclose(json);
-    sg_write(rejects, text, size);
-    free(text);
-    return sg_ok();
-}
