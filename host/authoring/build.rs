@@ -1,4 +1,4 @@
-//! The folders that are embedded are not sources that cargo knows of.
+//! Has cargo rebuild this crate when a folder that it embeds changes, which cargo cannot see by itself.
 
 fn main() {
     for folder in ["templates", "../../guest-sdk", "../../wit"] {

@@ -1,68 +1,16 @@
 //! A project's folder and its `sluicegate.yaml`.
 
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
-use include_dir::{Dir, include_dir};
 use serde::Deserialize;
 use sluicegate_runtime::Failure;
-use sluicegate_workflow::{Source, did_you_mean};
+use sluicegate_workflow::Source;
 
-use crate::sdk::{self, files_in, write};
-
-static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/templates");
+use crate::files::write;
+use crate::{Language, sdk, template};
 
 const MANIFEST: &str = "sluicegate.yaml";
-
-/// A language that has an SDK.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub enum Language {
-    /// Rust
-    Rust,
-    /// Python
-    Python,
-    /// JavaScript or TypeScript
-    JavaScript,
-    /// C
-    C,
-}
-
-impl Language {
-    fn key(self) -> &'static str {
-        match self {
-            Self::Rust => "rust",
-            Self::Python => "python",
-            Self::JavaScript => "js",
-            Self::C => "c",
-        }
-    }
-}
-
-impl FromStr for Language {
-    type Err = String;
-
-    fn from_str(name: &str) -> Result<Self, String> {
-        match name.to_lowercase().as_str() {
-            "rust" | "rs" => Ok(Self::Rust),
-            "python" | "py" => Ok(Self::Python),
-            "js" | "javascript" | "ts" | "typescript" => Ok(Self::JavaScript),
-            "c" => Ok(Self::C),
-            _ => Err(format!(
-                "there is no SDK for `{name}`; {}",
-                did_you_mean(name, ["rust", "python", "js", "c"])
-            )),
-        }
-    }
-}
-
-impl TryFrom<String> for Language {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        name.parse()
-    }
-}
+const LONGEST_NAME: usize = 64;
 
 /// The project of one activity or agent.
 #[derive(Debug, Deserialize)]
@@ -76,37 +24,22 @@ pub struct Project {
     pub(crate) folder: PathBuf,
 }
 
-/// A project's name is also a crate's, a package's and a file's.
-fn check_name(name: &str) -> Result<(), Failure> {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c));
-    if is_plain && name.starts_with(|c: char| c.is_ascii_alphabetic()) && name.len() <= 64 {
-        return Ok(());
-    }
-    Err(Failure::user("invalid-name", format!("`{name}` cannot name a project"))
-        .hint("begin with a letter, and use letters, digits, `-` and `_`"))
-}
-
 impl Project {
     /// Writes a new project in `folder`, which gives it its name and must be missing or empty.
     pub fn create(folder: &Path, language: Language, agent: bool) -> Result<Self, Failure> {
+        // Made absolute, even `.` has a name.
         let absolute = std::path::absolute(folder).unwrap_or_default();
-        let name = absolute.file_name().unwrap_or_default().to_string_lossy();
+        let name = absolute.file_name().unwrap_or_default().to_string_lossy().into_owned();
         check_name(&name)?;
-        if folder.read_dir().map_or(folder.exists(), |mut entries| entries.next().is_some()) {
+        if !is_missing_or_empty(folder) {
             return Err(Failure::user("already-exists", format!("`{}` exists already", folder.display())));
         }
-        let (key, kind) = (language.key(), if agent { "agent" } else { "activity" });
-        for part in [format!("common/{kind}"), format!("{key}/common"), format!("{key}/{kind}")] {
-            for file in TEMPLATES.get_dir(&part).into_iter().flat_map(files_in) {
-                let path = file.path().strip_prefix(&part).unwrap_or(file.path()).to_string_lossy();
-                write(
-                    &folder.join(path.trim_end_matches(".in")),
-                    file.contents_utf8().unwrap_or_default().replace("project-name", &name),
-                )?;
-            }
-        }
-        write(&folder.join(MANIFEST), format!("name: {name}\nlanguage: {key}\nagent: {agent}\n"))?;
-        write(&folder.join(".gitignore"), ".sluicegate/\n*.wasm\nnode_modules/\ntarget/\n")?;
+
+        let manifest = format!("name: {name}\nlanguage: {}\nagent: {agent}\n", language.short_name());
+        template::write_starter_files(&Self { name, language, agent, folder: folder.to_owned() })?;
+        write(&folder.join(MANIFEST), manifest)?;
+
+        // With the SDK in place, an editor can resolve it before the first build.
         let project = Self::find(folder)?;
         sdk::lay_out(&project)?;
         Ok(project)
@@ -114,18 +47,20 @@ impl Project {
 
     /// The project that `folder` is, or is in.
     pub fn find(folder: &Path) -> Result<Self, Failure> {
-        let missing = || {
+        let no_project = || {
             Failure::user(
                 "no-project",
                 format!("there is no {MANIFEST} in `{}` or above it", folder.display()),
             )
             .hint("`sluicegate new` makes a project")
         };
-        let start = folder.canonicalize().map_err(|_| missing())?;
-        let folder = start.ancestors().find(|folder| folder.join(MANIFEST).is_file()).ok_or_else(missing)?;
-        let project: Self = Source::read(&folder.join(MANIFEST))?.parse()?;
+        let start = folder.canonicalize().map_err(|_| no_project())?;
+        let root = start.ancestors().find(|folder| folder.join(MANIFEST).is_file()).ok_or_else(no_project)?;
+
+        let mut project: Self = Source::read(&root.join(MANIFEST))?.parse()?;
         check_name(&project.name)?;
-        Ok(Self { folder: folder.to_owned(), ..project })
+        project.folder = root.to_owned();
+        Ok(project)
     }
 
     /// The name of its `.wasm` file, without the ending.
@@ -133,8 +68,82 @@ impl Project {
         &self.name
     }
 
-    /// A path among the things that a build keeps for itself.
-    pub(crate) fn own(&self, path: &str) -> PathBuf {
+    pub(crate) fn wasm_name(&self) -> String {
+        format!("{}.wasm", self.name)
+    }
+
+    /// `activity` or `agent`, which names a world of the contract, and folders of templates and SDKs.
+    pub(crate) fn kind(&self) -> &'static str {
+        if self.agent { "agent" } else { "activity" }
+    }
+
+    /// A path in `.sluicegate`, where a build keeps the SDK, the tools and its unfinished files.
+    pub(crate) fn work_path(&self, path: &str) -> PathBuf {
         self.folder.join(".sluicegate").join(path)
+    }
+}
+
+/// A project's name is also a crate's, a package's and a file's.
+fn check_name(name: &str) -> Result<(), Failure> {
+    let begins_with_letter = name.starts_with(|c: char| c.is_ascii_alphabetic());
+    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    if begins_with_letter && is_plain && name.len() <= LONGEST_NAME {
+        return Ok(());
+    }
+    Err(Failure::user("invalid-name", format!("`{name}` cannot name a project"))
+        .hint("begin with a letter, and use letters, digits, `-` and `_`"))
+}
+
+fn is_missing_or_empty(folder: &Path) -> bool {
+    match folder.read_dir() {
+        Ok(mut entries) => entries.next().is_none(),
+        Err(_) => !folder.exists(),
+    }
+}
+
+#[cfg(test)]
+impl Project {
+    /// A new activity named `sample`, which lasts as long as the folder that comes with it.
+    pub(crate) fn temporary(language: Language) -> (tempfile::TempDir, Self) {
+        let folder = tempfile::tempdir().unwrap();
+        let project = Self::create(&folder.path().join("sample"), language, false).unwrap();
+        (folder, project)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_new_project_has_its_name_in_its_files_and_is_found_from_inside() {
+        let (_folder, project) = Project::temporary(Language::Rust);
+        let manifest = std::fs::read_to_string(project.folder.join("Cargo.toml")).unwrap();
+        assert!(manifest.contains(r#"name = "sample""#));
+
+        let found = Project::find(&project.folder.join("src")).unwrap();
+        assert_eq!(found.folder, project.folder);
+        assert_eq!(found.language, Language::Rust);
+    }
+
+    #[test]
+    fn a_project_is_created_only_where_nothing_would_be_overwritten() {
+        let folder = tempfile::tempdir().unwrap();
+        let create = |name| Project::create(&folder.path().join(name), Language::C, true);
+        std::fs::create_dir(folder.path().join("empty")).unwrap();
+        write(&folder.path().join("file"), "").unwrap();
+
+        assert!(create("empty").unwrap().agent);
+        for taken in ["empty", "file"] {
+            assert!(create(taken).unwrap_err().message.ends_with("exists already"));
+        }
+    }
+
+    #[test]
+    fn a_name_must_suit_a_crate_a_package_and_a_file() {
+        assert!(check_name("my-first_2").is_ok());
+        for name in ["", "2nd", "-flag", "a/b", "a.b", "café", &"a".repeat(65)] {
+            assert!(check_name(name).is_err(), "{name}");
+        }
     }
 }

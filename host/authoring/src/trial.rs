@@ -1,4 +1,14 @@
-//! Running an author's cases in the real sandbox, and seeing how an activity takes an early end.
+//! Running an author's cases in the real sandbox.
+//!
+//! A case for an activity becomes a pipeline of that one activity, named `test`, which runs as any
+//! workflow's would. Its first input and first output are the run's own. Its other inputs are given
+//! as literal values, and its other outputs are read from the run's report. A case for an agent
+//! starts it, delivers the changes, and stops it.
+//!
+//! Two of an activity's duties never show in a run that goes well, and are easily broken by code
+//! that swallows errors. So a case that has passed, and that expects no error, is run twice more:
+//! once with its output closed, when the activity must end with success, and once to be terminated,
+//! when it must return within its grace.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,17 +17,19 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use sluicegate_runtime::advanced::GRACE;
 use sluicegate_runtime::{
-    Activity, Arity, Component, Content, Control, Failure, Pipeline, Run, Runtime, Secrets, Span, Variables,
-    Workflow,
+    Activity, Arity, Component, Control, Failure, Pipeline, Run, Runtime, Secrets, Span, Variables, Workflow,
 };
 use sluicegate_workflow::{Connections, Feed, RUN_INPUT, Source, Step};
 use tokio::io::{AsyncReadExt, BufReader};
 
+use crate::compare::{first_difference, is_same};
 use crate::{Case, Project};
 
-const USUAL_TIMEOUT: Span = Span(Duration::from_secs(30));
+const DEFAULT_TIMEOUT: Span = Span(Duration::from_secs(30));
 /// The activity's name in the pipeline that is made for a case.
-const SUBJECT: &str = "test";
+const ACTIVITY_NAME: &str = "test";
+/// An activity that uses no processor time for this long is taken to be waiting for input.
+const IDLE_PERIOD: Duration = Duration::from_millis(50);
 
 /// What came of one check.
 pub struct Verdict {
@@ -31,41 +43,52 @@ pub struct Verdict {
 pub struct Trial<'a> {
     /// The runtime to run in.
     pub runtime: &'a Runtime,
-    /// The project.
+    /// The project, in whose folder the component and the files that cases name are found.
     pub project: &'a Project,
-    /// What its build gave.
+    /// What the project's build gave.
     pub component: &'a Component,
-}
-
-fn unexpected(message: String) -> Failure {
-    Failure::user("unexpected", message)
 }
 
 impl Trial<'_> {
     /// Runs a case. An activity that is to succeed is also run with its output closed, and terminated.
     pub async fn run(&self, case: &Case) -> Vec<Verdict> {
-        let verdict = |check: &str, outcome| Verdict { name: format!("{}{check}", case.name), outcome };
+        let name = case.name.clone();
         if self.component.is_agent() {
-            return vec![verdict("", judge(case, self.deliver(case).await))];
+            let outcome = check_error(case, self.run_agent(case).await);
+            return vec![Verdict { name, outcome }];
         }
         let (pipeline, input) = match self.prepare(case).await {
             Ok(prepared) => prepared,
-            Err(failure) => return vec![verdict("", judge(case, Err(failure)))],
+            // The case may expect this, for example if it tests that a configuration is refused.
+            Err(failure) => return vec![Verdict { name, outcome: check_error(case, Err(failure)) }],
         };
-        let run = || pipeline.run().secrets(secrets(case));
-        let mut verdicts = vec![verdict("", self.compare(case, run().input(input.as_slice())).await)];
-        if case.error.is_none() && verdicts[0].outcome.is_ok() {
-            if !self.component.description().outputs.is_empty() {
-                let closed = run().input(input.as_slice()).on_log(drop).without_output().await;
-                verdicts.push(verdict(", with its output closed", closed.into_result().map(drop)));
-            }
-            if pipeline.reads_input() {
-                verdicts.push(verdict(", terminated", terminate(run().on_log(drop), &input).await));
-            }
+        let new_run = || pipeline.run().secrets(secrets(case));
+
+        let outcome = self.check_outputs(case, new_run().input(input.as_slice())).await;
+        let ran_to_success = outcome.is_ok() && case.error.is_none();
+        let mut verdicts = vec![Verdict { name, outcome }];
+        if !ran_to_success {
+            return verdicts;
+        }
+
+        // The author has seen the activity's log once, so these runs drop it.
+        if self.has_outputs() {
+            let report = new_run().input(input.as_slice()).on_log(drop).without_output().await;
+            let outcome = report.into_result().map(drop);
+            verdicts.push(Verdict { name: format!("{}, with its output closed", case.name), outcome });
+        }
+        if pipeline.reads_input() {
+            let outcome = check_termination(new_run().on_log(drop), &input).await;
+            verdicts.push(Verdict { name: format!("{}, terminated", case.name), outcome });
         }
         verdicts
     }
 
+    fn has_outputs(&self) -> bool {
+        !self.component.description().outputs.is_empty()
+    }
+
+    /// Stands in for a workflow's file, so that paths are relative to the project.
     fn source(&self) -> Source {
         Source::new(None, self.project.folder.clone(), String::new())
     }
@@ -74,87 +97,76 @@ impl Trial<'_> {
         let mut allow = case.allow.clone();
         allow.secrets.extend(case.secrets.keys().cloned());
         Activity {
-            component: format!("./{}.wasm", self.project.name),
-            name: Some(SUBJECT.to_owned()),
+            component: format!("./{}", self.project.wasm_name()),
+            name: Some(ACTIVITY_NAME.to_owned()),
             with: case.with.clone(),
             allow,
-            timeout: case.timeout.or(Some(USUAL_TIMEOUT)),
+            timeout: Some(case.timeout.unwrap_or(DEFAULT_TIMEOUT)),
             memory: case.memory,
             ..Activity::default()
         }
     }
 
-    fn content(&self, text: Option<&String>, file: Option<&String>) -> Result<Option<Vec<u8>>, Failure> {
-        let read = |file: &String| {
-            std::fs::read(self.project.folder.join(file)).map_err(|error| {
-                Failure::user("unreadable-file", format!("cannot read `{file}`")).because(&error)
-            })
-        };
-        file.map(read).transpose().map(|read| read.or_else(|| text.cloned().map(String::into_bytes)))
-    }
-
+    /// Makes the pipeline for a case, and reads the input to run it with.
     async fn prepare(&self, case: &Case) -> Result<(Pipeline, Vec<u8>), Failure> {
-        let input = self.content(case.input.as_ref(), case.input_file.as_ref())?;
-        let mut from: IndexMap<_, _> = case
-            .inputs
-            .iter()
-            .map(|(port, blocks)| (port.clone(), vec![Feed::Values(blocks.clone())]))
-            .collect();
-        if let Some(first) = self
-            .component
-            .description()
-            .inputs
-            .first()
-            .filter(|port| input.is_some() || port.arity != Arity::Optional)
-        {
-            from.entry(first.name.clone()).or_insert_with(|| vec![Feed::Output(RUN_INPUT.to_owned())]);
+        let input = case.first_input(&self.project.folder)?;
+
+        let mut feeds = IndexMap::new();
+        for (port, blocks) in &case.inputs {
+            feeds.insert(port.clone(), vec![Feed::Values(blocks.clone())]);
         }
-        let subject = Activity {
-            from: Some(Connections::ByPort(from)),
+        // A first port that must be connected gets the run's input even if that is empty.
+        if let Some(first) = self.component.description().inputs.first()
+            && (input.is_some() || first.arity != Arity::Optional)
+            && !feeds.contains_key(&first.name)
+        {
+            feeds.insert(first.name.clone(), vec![Feed::Output(RUN_INPUT.to_owned())]);
+        }
+
+        let activity = Activity {
+            from: Some(Connections::ByPort(feeds)),
             report: case.outputs.keys().cloned().collect(),
             ..self.activity(case)
         };
-        let output = (!self.component.description().outputs.is_empty()).then(|| SUBJECT.to_owned());
-        let step = Step { pipeline: Some(vec![subject]), output, ..Step::default() };
-        let pipeline =
-            self.runtime.pipeline(Workflow::from_step_in(self.source(), step)?, &Variables::new()).await?;
+        let output = self.has_outputs().then(|| ACTIVITY_NAME.to_owned());
+        let step = Step { pipeline: Some(vec![activity]), output, ..Step::default() };
+        let workflow = Workflow::from_step_in(self.source(), step)?;
+        let pipeline = self.runtime.pipeline(workflow, &Variables::new()).await?;
         Ok((pipeline, input.unwrap_or_default()))
     }
 
-    async fn compare(&self, case: &Case, run: Run<'_>) -> Result<(), Failure> {
+    /// Runs the activity, and checks its error and each of its outputs against the case.
+    async fn check_outputs(&self, case: &Case, run: Run<'_>) -> Result<(), Failure> {
         let mut output = Vec::new();
         let report = run.output(&mut output).await;
-        judge(case, report.clone().into_result().map(drop))?;
-        if let Some(expected) = self.content(case.output.as_ref(), case.output_file.as_ref())? {
+        check_error(case, report.clone().into_result().map(drop))?;
+
+        if let Some(expected) = case.first_output(&self.project.folder)? {
             let content = self.component.description().outputs.first().map(|port| port.content);
             if !is_same(content, &expected, &output) {
-                return Err(difference(&expected, &output));
+                return Err(unexpected(first_difference(&expected, &output)));
             }
         }
         for (port, expected) in &case.outputs {
-            let actual = report
-                .outputs
-                .get(&format!("{SUBJECT}.{port}"))
-                .and_then(|blocks| blocks.parse::<Value>().ok())
-                .unwrap_or_default();
+            let actual = match report.outputs.get(&format!("{ACTIVITY_NAME}.{port}")) {
+                Some(blocks) => blocks.parse::<Value>().unwrap_or_default(),
+                None => Vec::new(),
+            };
             if actual != *expected {
-                return Err(unexpected(format!(
-                    "`{port}` is {}, and {} was expected",
-                    json!(actual),
-                    json!(expected)
-                )));
+                let message = format!("`{port}` is {}, and {} was expected", json!(actual), json!(expected));
+                return Err(unexpected(message));
             }
         }
         Ok(())
     }
 
-    async fn deliver(&self, case: &Case) -> Result<(), Failure> {
+    async fn run_agent(&self, case: &Case) -> Result<(), Failure> {
         let mut service = self.runtime.service(&self.source(), &self.activity(case), None).await?;
         service.start(&*secrets(case)).await?;
-        for (change, number) in case.changes.iter().zip(0..) {
-            service
-                .consume(&change.id, &change.xml, change.deleted, (format!("{} {number}", case.name), 1))
-                .await?;
+        for (index, change) in case.changes.iter().enumerate() {
+            let idempotency_key = format!("{} {index}", case.name);
+            let attempt = 1;
+            service.consume(&change.id, &change.xml, change.deleted, (idempotency_key, attempt)).await?;
         }
         service.stop().await
     }
@@ -165,72 +177,83 @@ fn secrets(case: &Case) -> Arc<dyn Secrets> {
     Arc::new(move |name: &str| values.get(name).cloned())
 }
 
-fn judge(case: &Case, outcome: Result<(), Failure>) -> Result<(), Failure> {
-    match (&case.error, outcome) {
-        (Some(expected), Err(failure)) if expected.matches(&failure) => Ok(()),
-        (Some(_), Err(failure)) => Err(failure.hint("another error was expected")),
-        (Some(_), Ok(())) => Err(unexpected("it succeeded, and an error was expected".to_owned())),
-        (None, outcome) => outcome,
-    }
+fn unexpected(message: String) -> Failure {
+    Failure::user("unexpected", message)
 }
 
-/// JSON is compared by value, and the last line of text need not be written with its ending.
-fn is_same(content: Option<Content>, expected: &[u8], actual: &[u8]) -> bool {
-    let values = |bytes| {
-        serde_json::Deserializer::from_slice(bytes).into_iter::<Value>().collect::<Result<Vec<_>, _>>().ok()
-    };
-    match content {
-        _ if expected == actual => true,
-        Some(Content::Json) => values(expected).is_some_and(|expected| Some(expected) == values(actual)),
-        Some(Content::Text) => {
-            String::from_utf8_lossy(expected).lines().eq(String::from_utf8_lossy(actual).lines())
-        }
-        _ => false,
+/// Passes if the guest failed in the way that the case expects, or succeeded and no error is expected.
+fn check_error(case: &Case, outcome: Result<(), Failure>) -> Result<(), Failure> {
+    let Some(expected) = &case.error else { return outcome };
+    match outcome {
+        Err(failure) if expected.matches(&failure) => Ok(()),
+        Err(failure) => Err(failure.hint("another error was expected")),
+        Ok(()) => Err(unexpected("it succeeded, and an error was expected".to_owned())),
     }
-}
-
-fn difference(expected: &[u8], actual: &[u8]) -> Failure {
-    let lines = |bytes| {
-        String::from_utf8_lossy(bytes)
-            .split_inclusive('\n')
-            .map(|line| format!("{line:.200?}"))
-            .collect::<Vec<_>>()
-    };
-    let (expected, actual) = (lines(expected), lines(actual));
-    let line = expected.iter().zip(&actual).take_while(|(expected, actual)| expected == actual).count();
-    let show = |lines: &[String]| lines.get(line).cloned().unwrap_or_else(|| "nothing".to_owned());
-    unexpected(format!(
-        "line {} of the output is {}, and {} was expected",
-        line + 1,
-        show(&actual),
-        show(&expected)
-    ))
 }
 
 /// Sends the input without ever ending it, and terminates the activity once it has come to wait.
-async fn terminate(run: Run<'_>, input: &[u8]) -> Result<(), Failure> {
-    let (control, (_never_written, idle)) = (Control::new(), tokio::io::duplex(1));
-    let mut run = run
-        .input(BufReader::new(input.chain(idle)))
-        .output(tokio::io::sink())
-        .control(&control)
-        .into_future();
-    let mut busy = None;
+async fn check_termination(run: Run<'_>, input: &[u8]) -> Result<(), Failure> {
+    // For as long as the writing half is kept and not written to, the reading half waits.
+    let (_writing_half, silence) = tokio::io::duplex(1);
+    let endless_input = BufReader::new(input.chain(silence));
+    let control = Control::new();
+    let mut run = run.input(endless_input).output(tokio::io::sink()).control(&control).into_future();
+
+    let mut last_running_ms = None;
     loop {
-        if let Ok(report) = tokio::time::timeout(Duration::from_millis(50), &mut run).await {
+        if let Ok(report) = tokio::time::timeout(IDLE_PERIOD, &mut run).await {
+            // It has ended by itself, as one that reads only the start of its input does.
             return report.into_result().map(drop);
         }
-        let now = control.report().map(|report| report.activities[SUBJECT].running_ms);
-        if now.is_some() && std::mem::replace(&mut busy, now) == now {
+        let Some(report) = control.report() else { continue };
+        let running_ms = Some(report.activities[ACTIVITY_NAME].running_ms);
+        if running_ms == last_running_ms {
             break;
         }
+        last_running_ms = running_ms;
     }
-    let told = Instant::now();
+
+    let stopped_at = Instant::now();
     control.stop();
+    // The report says `terminated` either way. Only the time shows whether the activity returned.
     drop(run.await);
-    if told.elapsed() < GRACE {
+    if stopped_at.elapsed() < GRACE {
         return Ok(());
     }
     Err(unexpected("it went on after it was told `terminated`, and had to be interrupted".to_owned())
         .hint("let an error from a pipe end the activity"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn expecting(error: &str) -> Case {
+        Source::inline(format!("error: {error}")).parse().unwrap()
+    }
+
+    fn failed() -> Result<(), Failure> {
+        Err(unexpected("row 7 is short".to_owned()))
+    }
+
+    #[test]
+    fn an_expected_error_must_match_in_every_part_that_is_given() {
+        for error in ["{}", "{ kind: user, code: unexpected, message: row 7 }"] {
+            assert_eq!(check_error(&expecting(error), failed()), Ok(()));
+        }
+        for error in ["{ kind: temporary }", "{ kind: user, code: other }", "{ message: row 8 }"] {
+            assert_eq!(
+                check_error(&expecting(error), failed()).unwrap_err().hints,
+                ["another error was expected"]
+            );
+        }
+    }
+
+    #[test]
+    fn success_passes_only_if_no_error_is_expected() {
+        assert_eq!(check_error(&Case::default(), Ok(())), Ok(()));
+        assert_eq!(check_error(&Case::default(), failed()), failed());
+        let failure = check_error(&expecting("{}"), Ok(())).unwrap_err();
+        assert_eq!(failure.message, "it succeeded, and an error was expected");
+    }
 }
