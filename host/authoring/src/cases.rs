@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use sluicegate_runtime::{ErrorKind, Failure, Grants, Size, Span};
+use sluicegate_runtime::{Code, ErrorKind, Failure, Grants, Size, Span};
 use sluicegate_workflow::Source;
 
 use crate::Project;
@@ -52,8 +52,9 @@ fn file_or_text(folder: &Path, file: Option<&str>, text: Option<&str>) -> Result
     let Some(file) = file else {
         return Ok(text.map(|text| text.as_bytes().to_vec()));
     };
-    let content = std::fs::read(folder.join(file))
-        .map_err(|error| Failure::user("unreadable-file", format!("cannot read `{file}`")).because(&error))?;
+    let content = std::fs::read(folder.join(file)).map_err(|error| {
+        Failure::of(Code::UnreadableFile, format!("cannot read `{file}`")).because(&error)
+    })?;
     Ok(Some(content))
 }
 
@@ -92,7 +93,7 @@ impl Project {
         let cases: Option<Vec<Case>> = Source::read(&self.folder.join("tests.yaml"))?.parse()?;
         let mut cases = cases.unwrap_or_default();
         if cases.is_empty() {
-            return Err(Failure::user("no-cases", "tests.yaml has no cases"));
+            return Err(Failure::of(Code::NoCases, "tests.yaml has no cases"));
         }
         for (index, case) in cases.iter_mut().enumerate() {
             if case.name.is_empty() {

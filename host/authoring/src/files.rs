@@ -4,11 +4,11 @@ use std::path::Path;
 use std::{fs, io};
 
 use include_dir::{Dir, File};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     fs::read(path).map_err(|error| {
-        Failure::processing("io-error", format!("cannot read `{}`", path.display())).because(&error)
+        Failure::of(Code::IoError, format!("cannot read `{}`", path.display())).because(&error)
     })
 }
 
@@ -25,7 +25,7 @@ pub(crate) fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<(), Failur
 }
 
 pub(crate) fn cannot_write(path: &Path, error: &io::Error) -> Failure {
-    Failure::processing("io-error", format!("cannot write `{}`", path.display())).because(error)
+    Failure::of(Code::IoError, format!("cannot write `{}`", path.display())).because(error)
 }
 
 /// The files at any depth under `folder`, which may be missing. Their paths are relative to `root`.

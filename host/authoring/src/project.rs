@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use sluicegate_workflow::Source;
 
 use crate::files::write;
@@ -32,7 +32,7 @@ impl Project {
         let name = absolute.file_name().unwrap_or_default().to_string_lossy().into_owned();
         check_name(&name)?;
         if !is_missing_or_empty(folder) {
-            return Err(Failure::user("already-exists", format!("`{}` exists already", folder.display())));
+            return Err(Failure::of(Code::AlreadyExists, format!("`{}` exists already", folder.display())));
         }
 
         let manifest = format!("name: {name}\nlanguage: {}\nagent: {agent}\n", language.short_name());
@@ -48,8 +48,8 @@ impl Project {
     /// The project that `folder` is, or is in.
     pub fn find(folder: &Path) -> Result<Self, Failure> {
         let no_project = || {
-            Failure::user(
-                "no-project",
+            Failure::of(
+                Code::NoProject,
                 format!("there is no {MANIFEST} in `{}` or above it", folder.display()),
             )
             .hint("`sluicegate new` makes a project")
@@ -90,7 +90,7 @@ fn check_name(name: &str) -> Result<(), Failure> {
     if begins_with_letter && is_plain && name.len() <= LONGEST_NAME {
         return Ok(());
     }
-    Err(Failure::user("invalid-name", format!("`{name}` cannot name a project"))
+    Err(Failure::of(Code::InvalidName, format!("`{name}` cannot name a project"))
         .hint("begin with a letter, and use letters, digits, `-` and `_`"))
 }
 

@@ -9,7 +9,7 @@
 use std::path::PathBuf;
 
 use include_dir::{Dir, include_dir};
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use crate::files::{embedded_files, write};
 use crate::{Language, Project};
@@ -52,8 +52,8 @@ pub(crate) fn laid_out_files(project: &Project, folder: &str) -> Vec<PathBuf> {
 fn sdk_workspace(manifest: &str) -> Result<String, Failure> {
     let find = |heading: &str, from: usize| match manifest[from..].find(heading) {
         Some(offset) => Ok(from + offset),
-        None => Err(Failure::user(
-            "build-failed",
+        None => Err(Failure::of(
+            Code::BuildFailed,
             format!("cannot make the SDK's workspace: Sluicegate's own Cargo.toml lacks `{heading}`"),
         )
         .hint("this is a fault in Sluicegate, and not in the project")),

@@ -17,7 +17,8 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use sluicegate_runtime::advanced::GRACE;
 use sluicegate_runtime::{
-    Activity, Arity, Component, Control, Failure, Pipeline, Run, Runtime, Secrets, Span, Variables, Workflow,
+    Activity, Arity, Code, Component, Control, Failure, Pipeline, Run, Runtime, Secrets, Span, Variables,
+    Workflow,
 };
 use sluicegate_workflow::{Connections, Feed, RUN_INPUT, Source, Step};
 use tokio::io::{AsyncReadExt, BufReader};
@@ -178,7 +179,7 @@ fn secrets(case: &Case) -> Arc<dyn Secrets> {
 }
 
 fn unexpected(message: String) -> Failure {
-    Failure::user("unexpected", message)
+    Failure::of(Code::Unexpected, message)
 }
 
 /// Passes if the guest failed in the way that the case expects, or succeeded and no error is expected.

@@ -12,7 +12,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 use wasi_preview1_component_adapter_provider::{
     WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER,
 };
@@ -115,7 +115,7 @@ fn define_force_link_function(bindings: &mut Files) -> Result<(), Failure> {
 }
 
 fn component_failure(error: impl Display) -> Failure {
-    Failure::user("build-failed", format!("cannot make a component of it: {error:#}"))
+    Failure::of(Code::BuildFailed, format!("cannot make a component of it: {error:#}"))
 }
 
 /// The `.c` files of the author, the bindings and the SDK. They are in a fixed order and relative to

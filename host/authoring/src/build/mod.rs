@@ -15,7 +15,7 @@ mod tools;
 
 use std::path::PathBuf;
 
-use sluicegate_runtime::{Component, Failure, Runtime, Wasm};
+use sluicegate_runtime::{Code, Component, Failure, Runtime, Wasm};
 
 use crate::files::{cannot_write, read, write};
 use crate::{Language, Project, sdk};
@@ -41,8 +41,8 @@ impl Project {
         let wasm = Wasm::new(self.wasm_name(), read(&built)?)?;
         let component = runtime.component(&wasm).await?;
         if component.is_agent() != self.agent {
-            return Err(Failure::user(
-                "wrong-kind",
+            return Err(Failure::of(
+                Code::WrongKind,
                 format!("sluicegate.yaml must say `agent: {}` for this code", !self.agent),
             ));
         }

@@ -12,7 +12,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use super::tools::{command, install_if_changed, missing_tool, run, succeeds};
 use crate::Project;
@@ -108,8 +108,8 @@ fn refuse_native_packages(packages: &Path) -> Result<(), Failure> {
     if native.is_empty() {
         return Ok(());
     }
-    Err(Failure::user(
-        "native-dependency",
+    Err(Failure::of(
+        Code::NativeDependency,
         format!("`{}` has native code, so it cannot run in the sandbox", native.join("`, `")),
     )
     .hint("use a pure-Python package in its place"))

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde::Deserialize;
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use super::tools::{command, missing_tool, run};
 use crate::Project;
@@ -39,7 +39,7 @@ pub(super) fn build(project: &Project) -> Result<PathBuf, Failure> {
         .map_err(|failure| failure.hint("a crate that links a native library cannot run in the sandbox"))?;
 
     last_wasm_file(&messages).ok_or_else(|| {
-        Failure::user("build-failed", "cargo made no .wasm file")
+        Failure::of(Code::BuildFailed, "cargo made no .wasm file")
             .hint("Cargo.toml needs `crate-type = [\"cdylib\"]` under `[lib]`")
     })
 }

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
-use sluicegate_runtime::Failure;
+use sluicegate_runtime::{Code, Failure};
 
 use crate::Project;
 use crate::files::{cannot_write, write};
@@ -29,7 +29,7 @@ pub(super) fn run(command: &mut Command, how_to_install: &str) -> Result<Vec<u8>
         return Err(missing_tool(&format!("`{name}`"), how_to_install));
     };
     if !output.status.success() {
-        return Err(Failure::user("build-failed", format!("`{name}` failed, as shown above")));
+        return Err(Failure::of(Code::BuildFailed, format!("`{name}` failed, as shown above")));
     }
     Ok(output.stdout)
 }
@@ -40,7 +40,7 @@ pub(super) fn succeeds(command: &mut Command) -> bool {
 }
 
 pub(super) fn missing_tool(what: &str, how_to_install: &str) -> Failure {
-    Failure::user("missing-tool", format!("the build needs {what}")).hint(how_to_install)
+    Failure::of(Code::MissingTool, format!("the build needs {what}")).hint(how_to_install)
 }
 
 /// Empties `folder` and calls `install` to fill it, unless that was last done for the same `recipe`.
