@@ -56,7 +56,7 @@ fn peak_mb(project: &Project, script: &str) -> f64 {
 
 pub fn against_tools() {
     let project = Project::new();
-    let postgres = project.postgres().unwrap();
+    let postgres = project.postgres();
     let [keys, allow] = postgres.keys();
     let shell = |script: &str| execute(project.program("sh").args(["-c", script]));
     project.write("in.csv", orders());

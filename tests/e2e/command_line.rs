@@ -102,6 +102,7 @@ fn a_signal_stops_the_run_even_when_its_output_is_blocked() {
 }
 
 #[test]
+#[ignore = "needs script"]
 fn a_terminal_gets_live_progress_and_no_escape_sequence_from_a_guest() {
     let project = Project::with(
         "pipeline: [{ use: g/sleep.wasm, with: { ms: 700 }, from: { values: [\"\\e]0;evil\\a\"] } }]",

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use sluicegate_workflow::{Agent, Failure, Grants, Source, Workflow};
 
+use crate::support::cluster::require_temporal;
 use crate::support::pages::blocks;
-use crate::support::services::{available, free_port};
+use crate::support::services::{free_port, require};
 use crate::support::{Project, assert_has, guests, repository};
 
 /// These pages show a `tests.yaml`, which is no workflow. The tutorial's plan is run by its own test.
@@ -94,33 +95,34 @@ fn the_filter_on_the_command_lines_page_works() {
 }
 
 #[test]
+#[ignore = "needs curl and jq"]
 fn the_hosting_page_works_from_top_to_bottom() {
-    if available("the test of the hosting page", "command -v curl && command -v jq") {
-        let address = format!("127.0.0.1:{}", free_port());
-        let script = blocks("docs/hosting.md", "sh")
-            .concat()
-            .replace("127.0.0.1:7400", &address)
-            .replace("serve &", &format!("serve --listen {address} &"));
-        let printed = Project::new().shell(&script).done().stdout;
-        for part in [
-            r#""total":"9.50""#,
-            r#""total":"12""#,
-            "event: end",
-            r#""total":"7""#,
-            "Europe/Oslo",
-            "run:parse",
-            "sluicegate_tenant_runs_total",
-        ] {
-            assert_has(&printed, part);
-        }
+    require("curl");
+    require("jq");
+    let address = format!("127.0.0.1:{}", free_port());
+    let script = blocks("docs/hosting.md", "sh")
+        .concat()
+        .replace("127.0.0.1:7400", &address)
+        .replace("serve &", &format!("serve --listen {address} &"));
+    let printed = Project::new().shell(&script).done().stdout;
+    for part in [
+        r#""total":"9.50""#,
+        r#""total":"12""#,
+        "event: end",
+        r#""total":"7""#,
+        "Europe/Oslo",
+        "run:parse",
+        "sluicegate_tenant_runs_total",
+    ] {
+        assert_has(&printed, part);
     }
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn the_scaling_page_works_from_top_to_bottom() {
-    if crate::support::cluster::has_temporal() {
-        let outcome = Project::new()
-            .shell(&blocks("docs/scaling.md", "sh").concat().replace("7233", &free_port().to_string()));
-        assert_has(outcome.done().says("Published the pipeline `parse`").stdout, r#""total":"9.50""#);
-    }
+    require_temporal();
+    let outcome = Project::new()
+        .shell(&blocks("docs/scaling.md", "sh").concat().replace("7233", &free_port().to_string()));
+    assert_has(outcome.done().says("Published the pipeline `parse`").stdout, r#""total":"9.50""#);
 }

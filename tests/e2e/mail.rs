@@ -15,9 +15,10 @@ fn send(project: &Project, server: &str, with: &str, input: impl AsRef<[u8]>) ->
 }
 
 #[test]
+#[ignore = "needs aiosmtpd"]
 fn complete_input_is_one_mail_and_refusals_are_sorted() {
     let project = Project::new();
-    let Some((_server, port)) = project.mail_server("plain") else { return };
+    let (_server, port) = project.mail_server("plain");
     let send = |with: &str, input: &[u8]| send(&project, &format!("smtp://127.0.0.1:{port}"), with, input);
     send("to: a@example.com", b"").done();
     send("to: busy@example.com", b"x").fails("temporary", "smtp-deferred");
@@ -46,10 +47,11 @@ fn complete_input_is_one_mail_and_refusals_are_sorted() {
 }
 
 #[test]
+#[ignore = "needs aiosmtpd"]
 fn it_logs_in_over_either_kind_of_tls_and_only_to_a_server_that_it_trusts() {
     for (mode, scheme) in [("starttls", "smtp"), ("smtps", "smtps")] {
         let project = Project::new();
-        let Some((_server, port)) = project.mail_server(mode) else { return };
+        let (_server, port) = project.mail_server(mode);
         let login = |user: &str| {
             format!("to: a@example.com, tls: true, user: {user}, password: {{ secret: DB_PASSWORD }}")
         };

@@ -5,6 +5,7 @@ mod agents;
 mod command_line;
 mod csv;
 mod docs;
+mod drivers;
 mod durability;
 mod errors;
 mod files;

@@ -6,11 +6,11 @@ use crate::support::services::free_port;
 use crate::support::{Project, assert_has};
 
 #[test]
+#[ignore = "needs PostgreSQL, aiosmtpd and Python"]
 fn the_nightly_plan_is_finished_by_a_restart_and_its_rows_are_exported() {
     let (project, api) = (Project::example("orders"), free_port());
-    let (Some(postgres), Some((_mail, mail))) = (project.postgres(), project.mail_server("plain")) else {
-        return;
-    };
+    let postgres = project.postgres();
+    let (_mail, mail) = project.mail_server("plain");
     let mut partner = project.program("python3");
     partner.args(["partner.py", &api.to_string()]).env("API_TOKEN", "partner-token");
     let _partner = project.serve(partner, api);

@@ -5,11 +5,11 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::drivers::{Driver, test_on_both_drivers};
 use crate::support::{Project, assert_has};
 
-#[test]
-fn serial_steps_run_in_order_up_to_the_first_failure() {
-    let project = Project::plan("serial: [<a>, { name: off, enabled: false, serial: [<never>] }, <b>, <c>]");
+fn serial_steps_run_in_order_up_to_the_first_failure(driver: Driver) {
+    let project = driver.plan("serial: [<a>, { name: off, enabled: false, serial: [<never>] }, <b>, <c>]");
     let outcome = project.break_on("b", "user").run("").fails("user", "bad").prints("");
     assert_eq!(project.noted(), "a b");
     assert_eq!(
@@ -22,9 +22,8 @@ fn serial_steps_run_in_order_up_to_the_first_failure() {
     outcome.steps("main:failed a:done off:skipped never:skipped b:failed c:pending").says(&restart);
 }
 
-#[test]
-fn parallel_steps_start_together_in_order_up_to_their_concurrency() {
-    let project = Project::plan("{ parallel: [<a>, <b>, <c>, <d>], concurrency: 2 }");
+fn parallel_steps_start_together_in_order_up_to_their_concurrency(driver: Driver) {
+    let project = driver.plan("{ parallel: [<a>, <b>, <c>, <d>], concurrency: 2 }");
     let running = project.hold("a").hold("b").start_flow();
     ["a", "b"].into_iter().for_each(|step| project.await_note(step, 1));
     assert_eq!(project.json(&format!("runs {}", project.latest_run()))["steps"]["c"]["status"], "pending");
@@ -35,9 +34,8 @@ fn parallel_steps_start_together_in_order_up_to_their_concurrency() {
     running.wait().done();
 }
 
-#[test]
-fn a_case_runs_its_first_enabled_match() {
-    let project = Project::plan(
+fn a_case_runs_its_first_enabled_match(driver: Driver) {
+    let project = driver.plan(
         "{ variables: { v: x }, case: v, else: <other>, when: [
             <off|equals: 10, enabled: false>, <ten|equals: 10>, <small|less_than: 9>, <text|greater_than: w>, <rest|not_equals: 11>] }",
     );
@@ -46,7 +44,7 @@ fn a_case_runs_its_first_enabled_match() {
         project.sluicegate(&format!("run flow.yaml --var v={value}")).done();
         assert_eq!(project.noted(), branch, "{value}");
     }
-    let null = Project::plan(
+    let null = driver.plan(
         "serial:
           - { set: v, pipeline: [{ use: g/count.wasm, with: { to: 0 } }] }
           - { case: v, when: [<zero|less_than: 1>, <nothing|is_null: true>] }
@@ -55,8 +53,7 @@ fn a_case_runs_its_first_enabled_match() {
     null.run("").done().steps("zero:skipped nothing:done unmatched:skipped");
 }
 
-#[test]
-fn keys_in_the_wrong_place_are_refused() {
+fn keys_in_the_wrong_place_are_refused(driver: Driver) {
     for (plan, complaint) in [
         ("{ variables: { v: 1 }, case: v, when: [<a|equals: 1, timeout: 1s>] }", "`timeout` belongs"),
         ("{ variables: { v: 1 }, case: v, else: <a|on_error: { then: ignore }> }", "`on_error` belongs"),
@@ -74,15 +71,14 @@ fn keys_in_the_wrong_place_are_refused() {
         ("parallel: [<a|set: v>, { <=${v}> }]", "no variable `v`"),
         ("serial: [<a>, { pipeline: [{ use: g/journal.wasm, with: { sya: x } }] }]", "did you mean `say`?"),
     ] {
-        let project = Project::plan(plan);
+        let project = driver.plan(plan);
         project.run("").exits(2).says(complaint).says("flow.yaml:1:");
         assert_eq!(project.noted(), "");
     }
 }
 
-#[test]
-fn a_step_past_its_timeout_is_aborted_and_its_exception_step_is_not_bound_by_it() {
-    let project = Project::plan(
+fn a_step_past_its_timeout_is_aborted_and_its_exception_step_is_not_bound_by_it(driver: Driver) {
+    let project = driver.plan(
         "serial:
   - name: slow
     timeout: 3s
@@ -101,13 +97,12 @@ exceptions:
     assert!(project.noted().ends_with("timeout-slow"));
 }
 
-#[test]
-fn an_exception_step_is_bound_by_its_own_timeout_and_by_its_ancestors() {
-    let own = Project::plan(
+fn an_exception_step_is_bound_by_its_own_timeout_and_by_its_ancestors(driver: Driver) {
+    let own = driver.plan(
         "{ serial: [<a|on_error: { run: x, then: ignore }>], exceptions: { x: { timeout: 100ms, <=x> } } }",
     );
     own.break_on("a", "user").hold("x").run("").fails("user", "bad").steps("a:failed x:failed");
-    let ancestor = Project::plan(
+    let ancestor = driver.plan(
         "{ timeout: 5s, serial: [<a|on_error: { run: x, then: ignore }>], exceptions: { x: { <=x> } } }",
     );
     ancestor
@@ -118,9 +113,8 @@ fn an_exception_step_is_bound_by_its_own_timeout_and_by_its_ancestors() {
         .steps("a:failed x:aborted");
 }
 
-#[test]
-fn raise_goes_on_to_the_parent_and_ignore_counts_as_success() {
-    let project = Project::plan(
+fn raise_goes_on_to_the_parent_and_ignore_counts_as_success(driver: Driver) {
+    let project = driver.plan(
         "serial:
   - <a|on_error: { then: ignore }>
   - { name: group, serial: [<b|on_error: { run: first }>, <never>], on_error: { run: second, then: ignore } }
@@ -138,11 +132,9 @@ exceptions:
     assert_eq!(project.noted(), "a b processing/broken/b-is-broken/b second-b c");
 }
 
-#[test]
-fn a_failed_exception_step_fails_its_step_and_both_errors_are_kept() {
-    let project = Project::plan(
-        "{ serial: [<a|on_error: { run: x, then: ignore }>, <b>], exceptions: { x: { <=x> } } }",
-    );
+fn a_failed_exception_step_fails_its_step_and_both_errors_are_kept(driver: Driver) {
+    let project =
+        driver.plan("{ serial: [<a|on_error: { run: x, then: ignore }>, <b>], exceptions: { x: { <=x> } } }");
     let outcome = project
         .break_on("a", "user")
         .break_on("x", "processing")
@@ -153,27 +145,23 @@ fn a_failed_exception_step_fails_its_step_and_both_errors_are_kept() {
     assert_eq!(project.noted(), "a x");
 }
 
-#[test]
-fn steps_that_fail_together_each_get_their_own_exception_step() {
-    let project = Project::plan(
+fn steps_that_fail_together_each_get_their_own_exception_step(driver: Driver) {
+    let project = driver.plan(
         "{ parallel: [<a|on_error: { run: x }>, <b|on_error: { run: x }>], exceptions: { x: { <=x-${error.step}> } } }",
     );
     project.break_on("a", "user").break_on("b", "user").run("").exits(2).steps("x:done x@b:done");
     assert_eq!(project.noted_sorted(), "a b x-a x-b");
 }
 
-#[test]
-fn a_parallel_step_fails_only_past_max_errors_and_then_lets_all_finish() {
-    let project = Project::plan(
-        "{ max_errors: 1, concurrency: 1, parallel: [<a>, <b|on_error: { then: ignore }>, <c>, <d>] }",
-    );
+fn a_parallel_step_fails_only_past_max_errors_and_then_lets_all_finish(driver: Driver) {
+    let project = driver
+        .plan("{ max_errors: 1, concurrency: 1, parallel: [<a>, <b|on_error: { then: ignore }>, <c>, <d>] }");
     project.break_on("a", "user").break_on("b", "user").run("").done().steps("a:failed b:ignored main:done");
     project.break_on("c", "processing").run("").fails("user", "bad").steps("c:failed d:done");
 }
 
-#[test]
-fn with_all_children_the_others_are_terminated_and_no_more_start() {
-    let project = Project::plan(
+fn with_all_children_the_others_are_terminated_and_no_more_start(driver: Driver) {
+    let project = driver.plan(
         "{ restart: all-children, concurrency: 2, parallel: [<a|on_error: { run: x }>, <b>, <c>], exceptions: { x: { <=x> } } }",
     );
     let running = project.hold("a").hold("b").break_on("b", "user").start_flow();
@@ -183,9 +171,8 @@ fn with_all_children_the_others_are_terminated_and_no_more_start() {
     assert_eq!(outcome.report["steps"]["a"]["activities"]["journal"]["caused_by"], "b");
 }
 
-#[test]
-fn a_stop_from_another_process_lets_running_pipelines_finish_and_overrides_on_error() {
-    let project = Project::plan(
+fn a_stop_from_another_process_lets_running_pipelines_finish_and_overrides_on_error(driver: Driver) {
+    let project = driver.plan(
         "{ serial: [{ parallel: [<a>, <b|on_error: { run: x, then: ignore }>] }, <c>], exceptions: { x: { <=x> } } }",
     );
     let running = project.hold("a").hold("b").break_on("b", "user").start_flow();
@@ -205,10 +192,9 @@ fn a_stop_from_another_process_lets_running_pipelines_finish_and_overrides_on_er
     assert_eq!(project.noted(), "b c");
 }
 
-#[test]
-fn stop_now_and_ctrl_c_terminate_running_pipelines() {
+fn stop_now_and_ctrl_c_terminate_running_pipelines(driver: Driver) {
     for by_signal in [false, true] {
-        let project = Project::plan("serial: [<a|on_error: { then: ignore }>, <b>]");
+        let project = driver.plan("serial: [<a|on_error: { then: ignore }>, <b>]");
         let running = project.hold("a").start_flow();
         project.await_note("a", 1);
         if by_signal {
@@ -221,9 +207,8 @@ fn stop_now_and_ctrl_c_terminate_running_pipelines() {
     }
 }
 
-#[test]
-fn temporary_errors_are_retried_with_one_key_and_on_error_comes_last() {
-    let project = Project::plan(
+fn temporary_errors_are_retried_with_one_key_and_on_error_comes_last(driver: Driver) {
+    let project = driver.plan(
         "{ serial: [<a|retry: { attempts: 3, backoff: 1ms }, on_error: { run: x }>], exceptions: { x: { <=x> } } }",
     );
     assert_eq!(
@@ -244,11 +229,10 @@ fn temporary_errors_are_retried_with_one_key_and_on_error_comes_last() {
     }
 }
 
-#[test]
-fn a_retry_waits_as_long_as_the_guest_asks_and_timeouts_are_retried_only_if_asked() {
+fn a_retry_waits_as_long_as_the_guest_asks_and_timeouts_are_retried_only_if_asked(driver: Driver) {
     let flaky = "{ use: g/journal.wasm, allow: { write: [work] }, with: { say: a, works_from: 2, retry_after_ms: 700 } }";
     let (project, began) = (
-        Project::with(&format!("{{ retry: {{ attempts: 2, backoff: 1ms }}, pipeline: [{flaky}] }}")),
+        driver.plan(&format!("{{ retry: {{ attempts: 2, backoff: 1ms }}, pipeline: [{flaky}] }}")),
         Instant::now(),
     );
     assert!(
@@ -256,7 +240,7 @@ fn a_retry_waits_as_long_as_the_guest_asks_and_timeouts_are_retried_only_if_aske
             && began.elapsed() >= Duration::from_millis(700)
     );
     for (timeouts, attempts) in [(false, 1), (true, 2)] {
-        let project = Project::plan(&format!(
+        let project = driver.plan(&format!(
             "serial: [<a|timeout: 50ms, retry: {{ attempts: 2, backoff: 1ms, timeouts: {timeouts} }}>]"
         ));
         assert_eq!(
@@ -266,9 +250,8 @@ fn a_retry_waits_as_long_as_the_guest_asks_and_timeouts_are_retried_only_if_aske
     }
 }
 
-#[test]
-fn variables_are_inherited_overridden_and_set_for_later_steps_only() {
-    let project = Project::plan(
+fn variables_are_inherited_overridden_and_set_for_later_steps_only(driver: Driver) {
+    let project = driver.plan(
         "variables: { v: top, n: 0 }
 serial:
   - { variables: { v: inner }, serial: [{ <=${v}> }] }
@@ -285,15 +268,13 @@ serial:
     date.parse::<jiff::civil::Date>().unwrap();
 }
 
-#[test]
-fn a_variable_that_was_never_set_fails_its_step() {
-    let project = Project::plan("serial: [<a|set: v, on_error: { then: ignore }>, { name: b, <=${v}> }]");
+fn a_variable_that_was_never_set_fails_its_step(driver: Driver) {
+    let project = driver.plan("serial: [<a|set: v, on_error: { then: ignore }>, { name: b, <=${v}> }]");
     project.break_on("a", "user").run("").fails("user", "unset-variable").steps("a:ignored b:failed");
 }
 
-#[test]
-fn any_step_can_read_the_stored_input_on_every_attempt() {
-    let project = Project::plan(
+fn any_step_can_read_the_stored_input_on_every_attempt(driver: Driver) {
+    let project = driver.plan(
         "serial:
           - { name: unasked, pipeline: [{ use: g/upper.wasm }] }
           - { name: first, pipeline: [{ use: g/upper.wasm, from: input }] }
@@ -308,10 +289,9 @@ fn any_step_can_read_the_stored_input_on_every_attempt() {
     assert!(project.read("out/copy") == input);
 }
 
-#[test]
-fn steps_pass_data_through_the_store_only_once_it_is_complete() {
+fn steps_pass_data_through_the_store_only_once_it_is_complete(driver: Driver) {
     let put = "{ use: store-put, with: { key: numbers } }";
-    let project = Project::plan(&format!(
+    let project = driver.plan(&format!(
         "serial:
           - {{ pipeline: [{{ use: g/count.wasm, with: {{ to: 500000 }} }}, {put}] }}
           - {{ on_error: {{ then: ignore }}, pipeline: [{{ use: g/count.wasm }}, {{ use: g/fail.wasm, with: {{ kind: user, after: 300000 }} }}, {put}] }}
@@ -324,10 +304,9 @@ fn steps_pass_data_through_the_store_only_once_it_is_complete() {
     assert!(project.read("out/copy") == crate::support::numbers(0..500_000));
 }
 
-#[test]
-fn an_exclusive_file_has_one_run_at_a_time() {
+fn an_exclusive_file_has_one_run_at_a_time(driver: Driver) {
     for mode in ["fail", "wait"] {
-        let project = Project::plan(&format!("{{ exclusive: {mode}, serial: [<a>, <b>] }}"));
+        let project = driver.plan(&format!("{{ exclusive: {mode}, serial: [<a>, <b>] }}"));
         let first = project.hold("a").start_flow();
         project.await_note("a", 1);
         let second = project.start(project.command("run ./flow.yaml"));
@@ -339,14 +318,13 @@ fn an_exclusive_file_has_one_run_at_a_time() {
         project.mend("a");
         first.wait().done();
         let second = second.wait().done();
-        assert!(project.is_on_temporal() || second.stderr.contains("waits for it"));
+        assert!(driver == Driver::Temporal || second.stderr.contains("waits for it"));
         assert_eq!(project.noted(), "a b a b");
     }
 }
 
-#[test]
-fn the_example_plan_fails_alerts_and_restarts() {
-    let project = Project::example("rollup");
+fn the_example_plan_fails_alerts_and_restarts(driver: Driver) {
+    let project = driver.drive(Project::example("rollup"));
     std::fs::rename(project.path("incoming/south.txt"), project.path("late.txt")).unwrap();
     project
         .sluicegate("run plan.yaml --report report.json")
@@ -357,3 +335,27 @@ fn the_example_plan_fails_alerts_and_restarts() {
     assert_eq!(project.restart("").done().report["steps"]["north"]["attempts"], 1);
     assert_eq!(project.read("out/published/south.txt"), project.read("incoming/south.txt").to_uppercase());
 }
+
+test_on_both_drivers!(
+    serial_steps_run_in_order_up_to_the_first_failure,
+    parallel_steps_start_together_in_order_up_to_their_concurrency,
+    a_case_runs_its_first_enabled_match,
+    keys_in_the_wrong_place_are_refused,
+    a_step_past_its_timeout_is_aborted_and_its_exception_step_is_not_bound_by_it,
+    an_exception_step_is_bound_by_its_own_timeout_and_by_its_ancestors,
+    raise_goes_on_to_the_parent_and_ignore_counts_as_success,
+    a_failed_exception_step_fails_its_step_and_both_errors_are_kept,
+    steps_that_fail_together_each_get_their_own_exception_step,
+    a_parallel_step_fails_only_past_max_errors_and_then_lets_all_finish,
+    with_all_children_the_others_are_terminated_and_no_more_start,
+    a_stop_from_another_process_lets_running_pipelines_finish_and_overrides_on_error,
+    stop_now_and_ctrl_c_terminate_running_pipelines,
+    temporary_errors_are_retried_with_one_key_and_on_error_comes_last,
+    a_retry_waits_as_long_as_the_guest_asks_and_timeouts_are_retried_only_if_asked,
+    variables_are_inherited_overridden_and_set_for_later_steps_only,
+    a_variable_that_was_never_set_fails_its_step,
+    any_step_can_read_the_stored_input_on_every_attempt,
+    steps_pass_data_through_the_store_only_once_it_is_complete,
+    an_exclusive_file_has_one_run_at_a_time,
+    the_example_plan_fails_alerts_and_restarts,
+);

@@ -3,17 +3,15 @@
 use serde_json::{Value, json};
 use sluicegate_runtime::Digest;
 
-use crate::support::services::{available, free_port};
+use crate::support::services::free_port;
 use crate::support::{Project, guests};
 
 /// The user `author`, with the password `letmein`.
 const HTPASSWD: &str = "author:$2y$04$035wvcQ77u3rWiI7PO1aVOLJSAifdi19QvnbjfDg6erGf1EqsiMIa";
 
 #[test]
+#[ignore = "needs docker-registry"]
 fn a_pushed_component_runs_by_tag_and_once_pinned_and_cached_needs_no_network() {
-    if !available("the registry's tests", "command -v docker-registry") {
-        return;
-    }
     let (project, port) = (Project::new(), free_port());
     let config = json!({
         "version": "0.1",

@@ -2,35 +2,38 @@
 
 use serde_json::json;
 
+use crate::drivers::{Driver, test_on_both_drivers};
 use crate::support::plan::expand;
 use crate::support::{Project, assert_has, guests};
 
 /// What runs again after `b` failed once.
-fn rerun(plan: &str) -> String {
-    let project = Project::plan(plan);
+fn rerun(driver: Driver, plan: &str) -> String {
+    let project = driver.plan(plan);
     project.break_on("b", "user").run("").exits(2);
     project.noted();
     project.mend("b").restart("").done();
     project.noted_sorted()
 }
 
-#[test]
-fn each_restart_type_keeps_what_it_says() {
-    assert_eq!(rerun("serial: [<a>, <b>, <c>]"), "b c");
-    assert_eq!(rerun("{ restart: all-children, serial: [{ serial: [<a>] }, <b>, <c>] }"), "a b c");
-    assert_eq!(rerun("parallel: [<a>, <b>, <c>]"), "b");
-    assert_eq!(rerun("{ restart: all-children, concurrency: 1, parallel: [<a>, <b>, <c>] }"), "a b c");
+fn each_restart_type_keeps_what_it_says(driver: Driver) {
+    assert_eq!(rerun(driver, "serial: [<a>, <b>, <c>]"), "b c");
+    assert_eq!(rerun(driver, "{ restart: all-children, serial: [{ serial: [<a>] }, <b>, <c>] }"), "a b c");
+    assert_eq!(rerun(driver, "parallel: [<a>, <b>, <c>]"), "b");
+    assert_eq!(
+        rerun(driver, "{ restart: all-children, concurrency: 1, parallel: [<a>, <b>, <c>] }"),
+        "a b c"
+    );
     assert_eq!(
         rerun(
+            driver,
             "serial: [{ restart: all-children, serial: [<a>] }, { parallel: [<c>, { serial: [<d>, <b>] }] }]"
         ),
         "b"
     );
 }
 
-#[test]
-fn a_key_changes_only_once_its_step_has_succeeded() {
-    let project = Project::plan("{ restart: all-children, serial: [<a>, <b>] }");
+fn a_key_changes_only_once_its_step_has_succeeded(driver: Driver) {
+    let project = driver.plan("{ restart: all-children, serial: [<a>, <b>] }");
     project.break_on("b", "user").run("").exits(2);
     project.mend("b").restart("").done();
     project.run("").done();
@@ -39,9 +42,8 @@ fn a_key_changes_only_once_its_step_has_succeeded() {
     assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), 5);
 }
 
-#[test]
-fn a_case_keeps_its_branch_and_set_values_are_restored() {
-    let project = Project::plan(
+fn a_case_keeps_its_branch_and_set_values_are_restored(driver: Driver) {
+    let project = driver.plan(
         "{ variables: { mode: one }, serial: [<a|set: v>, { case: mode, when: [{ equals: one, serial: [<b>, { <=${v}-${mode}> }] }], else: <other> }] }",
     );
     project.break_on("b", "user").run("").exits(2);
@@ -49,9 +51,8 @@ fn a_case_keeps_its_branch_and_set_values_are_restored() {
     assert_eq!(project.noted(), "a b b a-two");
 }
 
-#[test]
-fn skip_marks_a_step_complete() {
-    let project = Project::plan("serial: [<a>, <b>, { name: later, serial: [<c>] }, <d>]");
+fn skip_marks_a_step_complete(driver: Driver) {
+    let project = driver.plan("serial: [<a>, <b>, { name: later, serial: [<c>] }, <d>]");
     project.break_on("b", "user").run("").exits(2);
     project.restart("--skip latr").exits(2).says("did you mean `later`?");
     project.restart("--skip b --skip later").done().steps("b:skipped c:skipped d:done");
@@ -61,8 +62,8 @@ fn skip_marks_a_step_complete() {
 
 const FROZEN: &str = "{ variables: { v: old }, serial: [<a>, <b>, { name: c, pipeline: [{ use: ./own.wasm, from: { values: ['${v}'] } }] }] }";
 
-fn failed_with_own_component() -> Project {
-    let project = Project::plan(FROZEN);
+fn failed_with_own_component(driver: Driver) -> Project {
+    let project = driver.plan(FROZEN);
     project
         .write("own.wasm", guests::bytes("copy_text"))
         .break_on("b", "user")
@@ -72,9 +73,8 @@ fn failed_with_own_component() -> Project {
     project
 }
 
-#[test]
-fn a_restart_uses_what_was_frozen_and_says_what_has_changed() {
-    let project = failed_with_own_component();
+fn a_restart_uses_what_was_frozen_and_says_what_has_changed(driver: Driver) {
+    let project = failed_with_own_component(driver);
     project.write("own.wasm", guests::bytes("upper"));
     std::fs::remove_file(project.path("flow.yaml")).unwrap();
     project.restart("--var v=x").exits(2).says("--refresh");
@@ -82,9 +82,8 @@ fn a_restart_uses_what_was_frozen_and_says_what_has_changed() {
     assert_eq!(outcome.report["steps"]["c"]["outputs"], json!({ "copy-text.output": ["given"] }));
 }
 
-#[test]
-fn refresh_rereads_the_file_and_components_for_unfinished_steps_by_name() {
-    let project = failed_with_own_component();
+fn refresh_rereads_the_file_and_components_for_unfinished_steps_by_name(driver: Driver) {
+    let project = failed_with_own_component(driver);
     project
         .write("own.wasm", guests::bytes("upper"))
         .write("flow.yaml", expand(&FROZEN.replace("<a>, <b>", "<added>, <b>, <a>")));
@@ -93,9 +92,8 @@ fn refresh_rereads_the_file_and_components_for_unfinished_steps_by_name() {
     assert_eq!(outcome.report["steps"]["c"]["outputs"], json!({ "upper.output": ["GIVEN"] }));
 }
 
-#[test]
-fn refresh_never_takes_a_new_step_for_a_finished_one_without_a_name() {
-    let project = Project::plan("serial: [{ <=a> }, { <=b> }]");
+fn refresh_never_takes_a_new_step_for_a_finished_one_without_a_name(driver: Driver) {
+    let project = driver.plan("serial: [{ <=a> }, { <=b> }]");
     project.break_on("b", "user").run("").exits(2);
     project
         .write("flow.yaml", expand("serial: [{ <=new> }, { <=a> }, { <=b> }]"))
@@ -105,9 +103,8 @@ fn refresh_never_takes_a_new_step_for_a_finished_one_without_a_name() {
     assert_eq!(project.noted(), "a b fixed");
 }
 
-#[test]
-fn runs_shows_earlier_tries_and_logs() {
-    let project = Project::plan("serial: [<a>, <b>]");
+fn runs_shows_earlier_tries_and_logs(driver: Driver) {
+    let project = driver.plan("serial: [<a>, <b>]");
     project.break_on("b", "user").run("").exits(2);
     assert_has(project.sluicegate("runs").done().stdout, "b: [bad] b-is-bad");
     project.mend("b").restart("").done();
@@ -122,3 +119,14 @@ fn runs_shows_earlier_tries_and_logs() {
     assert_has(project.sluicegate(&format!("runs {id}")).done().stdout, "[b/journal #2] saying b");
     project.sluicegate("runs nonsense").exits(2);
 }
+
+test_on_both_drivers!(
+    each_restart_type_keeps_what_it_says,
+    a_key_changes_only_once_its_step_has_succeeded,
+    a_case_keeps_its_branch_and_set_values_are_restored,
+    skip_marks_a_step_complete,
+    a_restart_uses_what_was_frozen_and_says_what_has_changed,
+    refresh_rereads_the_file_and_components_for_unfinished_steps_by_name,
+    refresh_never_takes_a_new_step_for_a_finished_one_without_a_name,
+    runs_shows_earlier_tries_and_logs,
+);

@@ -1,6 +1,5 @@
 //! A new user's first commands.
 
-use crate::has_toolchain;
 use crate::support::Project;
 
 pub fn new_activity(language: &str) {
@@ -81,10 +80,8 @@ fn a_missing_toolchain_gets_the_command_that_installs_it() {
 }
 
 #[test]
+#[ignore = "needs Python, Node.js and Clang"]
 fn the_sample_pipeline_mixes_all_four_languages() {
-    if !["python", "js", "c"].into_iter().all(has_toolchain) {
-        return;
-    }
     let project = Project::example("polyglot");
     for folder in ["c", "python", "javascript"] {
         project

@@ -8,43 +8,40 @@ mod guides;
 mod support;
 mod tutorial;
 
-use support::services::available;
-
-fn has_toolchain(language: &str) -> bool {
-    match language {
-        "python" => available("the Python SDK's tests", "python3 -c 'import venv, ensurepip'"),
-        "js" => available("the JavaScript SDK's tests", "command -v npm"),
-        "c" => available("the C SDK's tests", "test -n \"$WASI_SDK_PATH\" || command -v wasm-ld-19"),
-        _ => true,
-    }
-}
-
-macro_rules! for_each_language {
-    ($($language:ident),*) => {$(
+/// Makes a module of the tests that every SDK must pass. Its attributes go on each of them.
+macro_rules! test_language {
+    ($(#[$needs:meta])* $language:ident) => {
         mod $language {
             const LANGUAGE: &str = stringify!($language);
 
             #[test]
+            $(#[$needs])*
             fn the_sample_in_its_guide_works() {
-                super::has_toolchain(LANGUAGE).then(|| super::guides::sample(LANGUAGE));
+                crate::guides::sample(LANGUAGE);
             }
 
             #[test]
+            $(#[$needs])*
             fn a_new_activity_builds_passes_its_test_and_runs() {
-                super::has_toolchain(LANGUAGE).then(|| super::authoring::new_activity(LANGUAGE));
+                crate::authoring::new_activity(LANGUAGE);
             }
 
             #[test]
+            $(#[$needs])*
             fn a_new_agent_builds_passes_its_test_and_follows_a_feed() {
-                super::has_toolchain(LANGUAGE).then(|| super::authoring::new_agent(LANGUAGE));
+                crate::authoring::new_agent(LANGUAGE);
             }
 
             #[test]
+            $(#[$needs])*
             fn the_sdk_conforms() {
-                super::has_toolchain(LANGUAGE).then(|| super::conformance::check(LANGUAGE));
+                crate::conformance::check(LANGUAGE);
             }
         }
-    )*};
+    };
 }
 
-for_each_language!(rust, python, js, c);
+test_language! { rust }
+test_language! { #[ignore = "needs Python"] python }
+test_language! { #[ignore = "needs Node.js"] js }
+test_language! { #[ignore = "needs Clang"] c }

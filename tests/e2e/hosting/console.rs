@@ -24,14 +24,15 @@ serial:
     pipeline: [{ use: notification, from: { values: [] }, with: { notify: complete, message: The orders are in } }]
 ";
 
-fn sign_in(host: &Host, tenant: &Tenant) -> Option<Browser> {
-    let browser = Browser::start(&host.project)?;
+fn sign_in(host: &Host, tenant: &Tenant) -> Browser {
+    let browser = Browser::start(&host.project);
     browser.open(&tenant.url);
     browser.enter(&tenant.token).shows("h1", "Runs");
-    Some(browser)
+    browser
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn it_sets_the_root_cause_apart_and_restarts_the_run() {
     let host = Host::start();
     let tenant = host.tenant("acme");
@@ -44,7 +45,7 @@ fn it_sets_the_root_cause_apart_and_restarts_the_run() {
         )
         .is(201);
     let run = tenant.upload("count").store("nightly", NIGHTLY).begin("nightly");
-    let Some(browser) = sign_in(&host, &tenant) else { return };
+    let browser = sign_in(&host, &tenant);
     browser.shows("td .badge", "failed").screenshot("runs");
     browser
         .click(&run)
@@ -72,6 +73,7 @@ fn it_sets_the_root_cause_apart_and_restarts_the_run() {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn it_shows_pipes_flowing_and_stops_the_run() {
     let host = Host::start();
     let tenant = host.tenant("a");
@@ -79,13 +81,14 @@ fn it_shows_pipes_flowing_and_stops_the_run() {
         .upload("count take journal")
         .store("w", "parallel: [<a>, { pipeline: [{ use: count }, { use: jq, with: { filter: empty } }] }]")
         .begin("w");
-    let Some(browser) = sign_in(&host, &tenant) else { return };
+    let browser = sign_in(&host, &tenant);
     browser.click(&run).shows(".pipe.flowing", "/s").shows(".log", "saying a").screenshot("live-run");
     browser.click("Stop now").shows("main > .title > .badge", "stopped").shows(".terminated", "by stop");
     assert_eq!(browser.errors(), json!([]));
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn a_guests_text_stays_text_and_failed_entries_are_retried() {
     let host = Host::start();
     let tenant = host.tenant("a");
@@ -101,7 +104,7 @@ fn a_guests_text_stays_text_and_failed_entries_are_retried() {
             "{ feed: feed.atom, poll: 50ms, use: probe_agent, allow: { write: [work] } }",
         )
         .is(201);
-    let Some(browser) = sign_in(&host, &tenant) else { return };
+    let browser = sign_in(&host, &tenant);
     let is_inert = || {
         assert_eq!(
             browser.evaluate("[window.forged, document.querySelectorAll('img, b, entry').length]"),

@@ -3,7 +3,7 @@
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::services::{available, free_port};
+use super::services::free_port;
 use super::{Project, Running, wait_until};
 
 pub struct Browser {
@@ -13,10 +13,7 @@ pub struct Browser {
 }
 
 impl Browser {
-    pub fn start(project: &Project) -> Option<Self> {
-        if !available("the console's tests", "command -v chromedriver") {
-            return None;
-        }
+    pub fn start(project: &Project) -> Self {
         let (port, mut command) = (free_port(), project.program("chromedriver"));
         command.arg(format!("--port={port}"));
         let http =
@@ -37,7 +34,7 @@ impl Browser {
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
         browser.session +=
             &format!("/{}", session["sessionId"].as_str().unwrap_or_else(|| panic!("{session}")));
-        Some(browser)
+        browser
     }
 
     fn post(&self, path: &str, body: Value) -> Value {

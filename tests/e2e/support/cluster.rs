@@ -3,12 +3,17 @@
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
-use super::services::{available, free_port};
+use super::services::{free_port, require};
 use super::{Project, Running, wait_until};
 
-pub fn has_temporal() -> bool {
-    static FOUND: LazyLock<bool> = LazyLock::new(|| available("the Temporal tests", "command -v temporal"));
-    cfg!(feature = "temporal") && *FOUND
+/// Fails the test unless it can really run on Temporal. A binary that was built without the feature
+/// would ignore `SLUICEGATE_TEMPORAL`, and run the plan on the embedded driver.
+#[track_caller]
+pub fn require_temporal() {
+    if !cfg!(feature = "temporal") {
+        panic!("this test needs the cargo feature `temporal`");
+    }
+    require("temporal");
 }
 
 /// Without `database`, it keeps everything in memory.
@@ -45,22 +50,28 @@ pub fn shared_temporal() -> u16 {
         await_namespace(port);
         (port, child)
     });
+    require_temporal();
     SERVER.0
 }
 
 /// A Python that has Temporal's own SDK.
-pub fn python_with_temporal() -> Option<std::path::PathBuf> {
-    available("the test of the Python sample", "python3 -c 'import venv, ensurepip'").then(|| {
-        let folder = super::cache().with_file_name("temporal-python");
-        let install = r#"python3 -m venv "$0" && "$0/bin/pip" install --quiet --disable-pip-version-check -r examples/temporal/requirements.txt"#;
-        assert!(Command::new("sh").args(["-c", install]).arg(&folder).current_dir(super::repository()).status().unwrap().success());
-        folder.join("bin/python")
-    })
+pub fn python_with_temporal() -> std::path::PathBuf {
+    let folder = super::cache().with_file_name("temporal-python");
+    let script = r#"python3 -m venv "$0" &&
+        "$0/bin/pip" install --quiet --disable-pip-version-check -r examples/temporal/requirements.txt"#;
+    let mut install = Command::new("sh");
+    install.args(["-c", script]).arg(&folder).current_dir(super::repository());
+    assert!(
+        install.status().unwrap().success(),
+        "cannot install Temporal's SDK, which needs Python with venv"
+    );
+    folder.join("bin/python")
 }
 
 impl Project {
     /// Has its commands use the Temporal at `port`, with a task queue and a folder as store of their own.
     pub fn on_temporal(self, port: u16) -> Self {
+        require_temporal();
         self.with_env("SLUICEGATE_TEMPORAL", format!("127.0.0.1:{port}"))
             .with_env("SLUICEGATE_STORE", "shared")
             .with_env("TEMPORAL_TASK_QUEUE", sluicegate_runtime::advanced::new_run_id())
@@ -68,6 +79,12 @@ impl Project {
 
     pub fn worker(&self, flags: &str) -> Running {
         self.start(self.command(&format!("worker {flags}")))
+    }
+
+    /// Starts a worker that lasts as long as the project.
+    pub fn with_worker(mut self, flags: &str) -> Self {
+        self.worker = Some(self.worker(flags));
+        self
     }
 
     /// A Temporal of its own, which keeps what it knows across a restart.
@@ -83,10 +100,8 @@ impl Project {
     }
 
     /// Starts SeaweedFS, and has its commands use a bucket there as their store.
-    pub fn with_s3(self) -> Option<(Self, Running)> {
-        if !available("the S3 tests", "command -v weed && command -v curl") {
-            return None;
-        }
+    pub fn with_s3(self) -> (Self, Running) {
+        require("curl");
         let actions = ["Admin", "Read", "Write", "List"];
         let identity = serde_json::json!({ "name": "test", "credentials": [{ "accessKey": "key", "secretKey": "secret" }], "actions": actions });
         let mut command = self
@@ -121,6 +136,6 @@ impl Project {
             .with_env("AWS_ENDPOINT", endpoint)
             .with_env("AWS_ACCESS_KEY_ID", "key")
             .with_env("AWS_SECRET_ACCESS_KEY", "secret");
-        Some((project.with_env("SLUICEGATE_STORE", "s3://plans/test").with_env("NO_PROXY", "*"), server))
+        (project.with_env("SLUICEGATE_STORE", "s3://plans/test").with_env("NO_PROXY", "*"), server)
     }
 }

@@ -70,13 +70,6 @@ impl Project {
         let mut project = Self::at(scratch.path().to_owned());
         project._scratch = Some(scratch);
         std::os::unix::fs::symlink(guests::folder(), project.path("g")).unwrap();
-        // A test's thread has its name, which says when a suite is being run for the second driver.
-        if std::thread::current().name().is_some_and(|name| name.starts_with("temporal::same_suite"))
-            && cluster::has_temporal()
-        {
-            project = project.on_temporal(cluster::shared_temporal());
-            project.worker = Some(project.worker("--allow-write ."));
-        }
         project
     }
 
@@ -88,10 +81,6 @@ impl Project {
     pub fn with_env(mut self, name: &'static str, value: impl Into<String>) -> Self {
         self.env.push((name, value.into()));
         self
-    }
-
-    pub fn is_on_temporal(&self) -> bool {
-        self.worker.is_some()
     }
 
     /// A project whose `flow.yaml` is this.
@@ -173,7 +162,9 @@ impl Project {
     }
 
     pub fn start(&self, mut command: Command) -> Running {
-        let mut child = command.spawn().unwrap();
+        let mut child = command
+            .spawn()
+            .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
         let (stdout, stderr) = (child.stdout.take().map(BufReader::new), read_all(child.stderr.take()));
         Running { child, stdout, stderr: Some(stderr), report: self.path("report.json") }
     }

@@ -11,24 +11,13 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
-/// Whether a suite can run, which needs `probe` to succeed. If not, it is named, and in CI it fails.
-pub fn available(suite: &str, probe: &str) -> bool {
-    let found = Command::new("sh")
-        .args(["-c", probe])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .status()
-        .unwrap()
-        .success();
-    if !found {
-        assert!(std::env::var_os("CI").is_none(), "{suite} needs `{probe}` to succeed");
-        // Past the test harness, which would hide it.
-        let _ = std::io::Write::write_all(
-            &mut std::io::stderr(),
-            format!("\nSKIPPED {suite}: `{probe}` fails\n").as_bytes(),
-        );
-    }
-    found
+/// Fails the test unless `program` is on the path. It is for a program that a script or a loop runs,
+/// whose absence would otherwise look like a server that is slow to start.
+#[track_caller]
+pub fn require(program: &str) {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let is_installed = std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    assert!(is_installed, "this test needs `{program}`, which is not on the path");
 }
 
 impl Project {
@@ -59,15 +48,13 @@ impl Project {
     }
 
     /// A mail server in one of the modes of `mail_server.py`, and its port.
-    pub fn mail_server(&self, mode: &str) -> Option<(Running, u16)> {
-        available("the mail tests", "/usr/bin/python3 -c 'import aiosmtpd'").then(|| {
-            let (mut command, port) = (self.program("/usr/bin/python3"), free_port());
-            self.certify(".");
-            command
-                .arg(repository().join("tests/e2e/support/mail_server.py"))
-                .args([&port.to_string(), mode]);
-            (self.serve(command, port), port)
-        })
+    pub fn mail_server(&self, mode: &str) -> (Running, u16) {
+        let port = free_port();
+        self.certify(".");
+        // Debian's aiosmtpd is installed for this Python, which may not be the first on the path.
+        let mut command = self.program("/usr/bin/python3");
+        command.arg(repository().join("tests/e2e/support/mail_server.py")).args([&port.to_string(), mode]);
+        (self.serve(command, port), port)
     }
 
     pub fn mails(&self) -> Vec<String> {
@@ -75,28 +62,18 @@ impl Project {
     }
 
     /// A PostgreSQL of its own, whose certificate is `postgres/cert.pem`.
-    pub fn postgres(&self) -> Option<Postgres> {
-        available("the PostgreSQL tests", "ls /usr/lib/postgresql/*/bin/initdb || command -v initdb").then(
-            || {
-                let (mut command, port) =
-                    (self.program(repository().join("scripts/postgres").to_str().unwrap()), free_port());
-                self.certify("postgres");
-                std::fs::set_permissions(self.path("."), Permissions::from_mode(0o755)).unwrap();
-                command.args([
-                    "postgres",
-                    &port.to_string(),
-                    "--ssl=on",
-                    "--ssl_cert_file=../cert.pem",
-                    "--ssl_key_file=../key.pem",
-                ]);
-                command.env("DB_PASSWORD", PASSWORD);
-                let postgres = Postgres { server: self.serve(command, port), port };
-                wait_until("PostgreSQL is ready", || {
-                    postgres.psql("select").output().unwrap().status.success()
-                });
-                postgres
-            },
-        )
+    pub fn postgres(&self) -> Postgres {
+        require("psql");
+        let port = free_port();
+        self.certify("postgres");
+        // Under root, the server runs as another user, who must be able to reach its folder.
+        std::fs::set_permissions(self.path("."), Permissions::from_mode(0o755)).unwrap();
+        let mut command = self.program(repository().join("scripts/postgres").to_str().unwrap());
+        command.args(["postgres", &port.to_string()]);
+        command.args(["--ssl=on", "--ssl_cert_file=../cert.pem", "--ssl_key_file=../key.pem"]);
+        let postgres = Postgres { server: self.serve(command, port), port };
+        wait_until("PostgreSQL is ready", || postgres.psql("select").output().unwrap().status.success());
+        postgres
     }
 }
 

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::cluster::shared_temporal;
 use crate::support::services::free_port;
 use crate::support::{Project, wait_until};
 
 #[test]
+#[ignore = "needs Temporal, SeaweedFS and curl"]
 fn a_plan_outlives_a_worker_and_a_restart_of_temporal_and_repeats_no_finished_step() {
     let port = free_port();
     let plan = "serial:
@@ -18,11 +19,7 @@ fn a_plan_outlives_a_worker_and_a_restart_of_temporal_and_repeats_no_finished_st
       - <b>
       - <c>
       - { name: fetch, pipeline: [{ use: store-get, with: { key: data } }, { use: write-file, with: { path: work/copy }, allow: { write: [work] } }] }";
-    let Some((project, _s3)) =
-        has_temporal().then(|| Project::plan(plan).on_temporal(port).with_s3()).flatten()
-    else {
-        return;
-    };
+    let (project, _s3) = Project::plan(plan).on_temporal(port).with_s3();
     let (temporal, input) = (project.temporal(port, &[]), "a line of a large input\n".repeat(1_000_000));
     // The one that is to be killed is alone until it has the step.
     let (doomed, mut run) = (project.worker("--allow-write work"), project.hold("b").hold("c").start_flow());
@@ -49,10 +46,8 @@ fn a_plan_outlives_a_worker_and_a_restart_of_temporal_and_repeats_no_finished_st
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_run_goes_on_without_its_command_and_waits_for_a_worker() {
-    if !has_temporal() {
-        return;
-    }
     let project = Project::plan("serial: [<a>, <b>]").on_temporal(shared_temporal());
     let (first, run) = (project.worker("--allow-write work --drain 100ms"), project.hold("a").start_flow());
     project.await_note("a", 1);
@@ -67,10 +62,9 @@ fn a_run_goes_on_without_its_command_and_waits_for_a_worker() {
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn cancelling_the_workflow_stops_the_run_and_terminating_it_interrupts_it() {
-    for (how, code, status) in
-        [("cancel", 130, "stopped"), ("terminate", 75, "interrupted")].into_iter().filter(|_| has_temporal())
-    {
+    for (how, code, status) in [("cancel", 130, "stopped"), ("terminate", 75, "interrupted")] {
         let project = Project::plan("serial: [<a>, <b>]").on_temporal(shared_temporal());
         let (_worker, run) = (project.worker("--allow-write work"), project.hold("b").start_flow());
         project.await_note("b", 1);

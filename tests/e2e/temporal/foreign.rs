@@ -2,14 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::cluster::{python_with_temporal, shared_temporal};
 use crate::support::{Project, assert_has, repository};
 
 #[test]
+#[ignore = "needs Temporal and Python"]
 fn the_python_sample_calls_a_pipeline_and_only_temporary_errors_are_retried() {
-    let Some(python) = has_temporal().then(crate::support::cluster::python_with_temporal).flatten() else {
-        return;
-    };
+    let python = python_with_temporal();
     let project = Project::example("temporal").on_temporal(shared_temporal());
     project.write(
         "fail.yaml",

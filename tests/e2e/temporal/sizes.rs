@@ -3,13 +3,11 @@
 use serde_json::json;
 
 use crate::support::Project;
-use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::cluster::shared_temporal;
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_plan_goes_on_in_a_new_history_with_its_variables_and_timers() {
-    if !has_temporal() {
-        return;
-    }
     let port = crate::support::services::free_port();
     let steps: Vec<String> = (0..60).map(|number| format!("<s{number}>")).collect();
     let plan = format!(
@@ -27,10 +25,8 @@ fn a_plan_goes_on_in_a_new_history_with_its_variables_and_timers() {
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_plan_a_variable_and_an_output_may_each_be_larger_than_a_payload() {
-    if !has_temporal() {
-        return;
-    }
     let plan = format!(
         "# {}\nserial:
           - {{ name: large, set: v, pipeline: [{{ use: g/count.wasm, with: {{ to: 1, width: 2500000 }} }}] }}

@@ -4,22 +4,18 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::Project;
-use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::cluster::shared_temporal;
 use crate::support::host::Host;
 
-fn host() -> Option<Host> {
+fn host() -> Host {
     let key = "c2x1aWNlZ2F0ZSB0ZXN0IGtleSwgMzIgYnl0ZXMuLi4=";
-    has_temporal().then(|| {
-        Host::start_in(
-            Project::new().on_temporal(shared_temporal()).with_env("SLUICEGATE_SECRET_KEY", key),
-            "",
-        )
-    })
+    Host::start_in(Project::new().on_temporal(shared_temporal()).with_env("SLUICEGATE_SECRET_KEY", key), "")
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_run_goes_on_while_its_server_is_dead_and_is_then_recorded_once() {
-    let Some(mut host) = host() else { return };
+    let mut host = host();
     let (tenant, _worker) = (host.tenant("a"), host.project.worker("--tenant-files state/tenants"));
     tenant.upload("journal").store("w", "serial: [<a>, <b>, <c>]");
     let files = host.files("a");
@@ -68,8 +64,9 @@ fn a_run_goes_on_while_its_server_is_dead_and_is_then_recorded_once() {
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn tenants_keep_their_secrets_grants_and_quotas_on_a_worker() {
-    let Some(host) = host() else { return };
+    let host = host();
     let _worker = host.project.worker("--allow-write . --allow-secrets DB_PASSWORD");
     let tenant = host.tenant("a --quota memory=64MiB --quota storage=2MiB --allow-net https://example.com");
     tenant.upload("leak_secret hoard_memory count").send("PUT /v1/secrets/TOKEN", "hunter2-hunter2").is(201);
@@ -96,10 +93,8 @@ fn tenants_keep_their_secrets_grants_and_quotas_on_a_worker() {
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_run_that_is_accepted_while_temporal_is_away_starts_when_it_is_back() {
-    if !has_temporal() {
-        return;
-    }
     let port = crate::support::services::free_port();
     let project = Project::new().on_temporal(port);
     let (temporal, host) = (project.temporal(port, &[]), Host::start_in(project, ""));

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::cluster::{has_temporal, shared_temporal};
+use crate::support::cluster::shared_temporal;
 use crate::support::{Project, guests};
 
 /// A report without its id and its measurements of time.
@@ -14,16 +14,14 @@ fn comparable(report: &mut Value) {
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_file_gives_the_same_report_and_output_as_on_one_machine() {
     let plan = "{ serial: [<a|set: v>, { parallel: [{ <=${v}-1> }, <b|on_error: { run: x }>] }, <c>], exceptions: { x: { <=${error.code}> } } }";
     for workflow in [
         plan,
         "pipeline: [{ use: g/upper.wasm }]",
         "pipeline: [{ use: g/fail.wasm, from: { values: [a] }, with: { kind: user } }]",
-    ]
-    .into_iter()
-    .filter(|_| has_temporal())
-    {
+    ] {
         let [here, there] = [Project::plan(workflow), Project::plan(workflow).on_temporal(shared_temporal())]
             .map(|project| {
                 let _worker = project.worker("--allow-write work");
@@ -36,10 +34,8 @@ fn a_file_gives_the_same_report_and_output_as_on_one_machine() {
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_worker_grants_no_more_than_its_ceiling_and_keeps_secrets_out_of_the_history() {
-    if !has_temporal() {
-        return;
-    }
     let project = Project::new().on_temporal(shared_temporal());
     let mut command = project.command("worker --allow-write work --allow-read data --allow-secrets TOKEN");
     command.env("TOKEN", "hunter2-hunter2").env("OTHER", "x");
@@ -81,10 +77,8 @@ fn a_worker_grants_no_more_than_its_ceiling_and_keeps_secrets_out_of_the_history
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_worker_in_another_folder_fetches_components_by_digest_and_verifies_them() {
-    if !has_temporal() {
-        return;
-    }
     let project = Project::plan("serial: [<a>]").on_temporal(shared_temporal());
     let blob =
         format!("shared/own/blobs/{}", sluicegate_runtime::Digest::of(&guests::bytes("journal")).hex());
@@ -96,31 +90,28 @@ fn a_worker_in_another_folder_fetches_components_by_digest_and_verifies_them() {
 }
 
 #[test]
+#[cfg_attr(not(feature = "temporal"), ignore = "needs Temporal")]
 fn an_absent_temporal_or_store_is_said_clearly() {
-    if has_temporal() {
-        let project = Project::plan("serial: [<a>]");
-        project.sluicegate("runs --temporal 127.0.0.1:1").exits(2).says("--store");
-        project.sluicegate("runs --temporal 127.0.0.1:1 --store ftp://x").exits(2).says("s3://BUCKET/PREFIX");
-        project
-            .write("shared/format", "99")
-            .sluicegate("runs --temporal 127.0.0.1:1 --store shared")
-            .exits(1)
-            .says("format 99");
-        project
-            .sluicegate(&format!(
-                "runs --temporal 127.0.0.1:{} --store other",
-                crate::support::services::free_port()
-            ))
-            .exits(75)
-            .says("cannot reach Temporal");
-    }
+    let project = Project::plan("serial: [<a>]");
+    project.sluicegate("runs --temporal 127.0.0.1:1").exits(2).says("--store");
+    project.sluicegate("runs --temporal 127.0.0.1:1 --store ftp://x").exits(2).says("s3://BUCKET/PREFIX");
+    project
+        .write("shared/format", "99")
+        .sluicegate("runs --temporal 127.0.0.1:1 --store shared")
+        .exits(1)
+        .says("format 99");
+    project
+        .sluicegate(&format!(
+            "runs --temporal 127.0.0.1:{} --store other",
+            crate::support::services::free_port()
+        ))
+        .exits(75)
+        .says("cannot reach Temporal");
 }
 
 #[test]
+#[ignore = "needs Temporal"]
 fn a_wrong_store_namespace_or_queue_does_not_hang_the_command() {
-    if !has_temporal() {
-        return;
-    }
     let project = Project::plan("serial: [<a>]").on_temporal(shared_temporal());
     let _worker = project.worker("--allow-write work");
     project.sluicegate("run flow.yaml --store other").exits(2).says("wrong-store");
