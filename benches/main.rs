@@ -17,6 +17,9 @@ mod temporal;
 mod timeouts;
 mod wrk;
 
+/// How long the tests' support waits for one thing, which here may be a build or a whole measurement.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(600);
+
 const BENCHMARKS: &[(&str, fn())] = &[
     ("records", records::throughput),
     ("tiny", records::tiny_run),

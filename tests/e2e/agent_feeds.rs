@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::support::feed::page;
+use crate::support::wait::jitter;
 use crate::support::web::{Reply, Request, Server, reply};
 use crate::support::{Project, assert_has, wait_until};
 
@@ -178,6 +179,7 @@ fn a_daemon_waits_as_long_as_retry_after_says() {
     let _running = project.start(project.command("agent run agent.yaml"));
     project.await_note("a1", 1);
     let times = times.lock().unwrap();
+    // The delay is what is promised here. This is a lower bound, which a slow machine cannot break.
     assert!(times[1] - times[0] >= Duration::from_secs(1));
 }
 
@@ -318,7 +320,7 @@ fn a_mirror_ends_up_equal_to_a_hostile_changing_feed_despite_kills() {
             server.requests().len() + random.usize(1..25),
         );
         wait_until("it reads the feed", || server.requests().len() >= wanted);
-        std::thread::sleep(Duration::from_micros(random.u64(..20_000)));
+        jitter(&mut random, Duration::from_millis(20));
         drop(running);
     }
     calm.store(true, SeqCst);

@@ -3,7 +3,8 @@
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{Project, assert_has};
+use crate::support::wait::with_enough_time;
+use crate::support::{Outcome, Project, assert_has};
 
 fn agent(more: &str, items: &str) -> Project {
     let project = Project::agent("feed.atom", more);
@@ -93,19 +94,29 @@ fn a_stale_change_never_lands_after_a_newer_one_even_by_retry() {
 
 #[test]
 fn a_fatal_error_stops_the_daemon_with_its_entry_first_in_line() {
-    for (kind, calls, code) in [
-        ("other", "start a1 b1 stop", "broken"),
-        ("trap", "start a1 b1", "trap"),
-        ("spin", "start a1 b1", "timeout"),
-    ] {
-        let project = agent("timeout: 1s", "c1@3 b1@2 a1@1");
-        project.break_on("b1", kind).once().exits(1).says(code).says("agent skip");
+    const FEED: &str = "c1@3 b1@2 a1@1";
+    let check = |project: &Project, outcome: Outcome, calls: &str, code: &str| {
+        outcome.exits(1).says(code).says("agent skip");
         assert_eq!(project.noted(), calls);
         let status = project.json("agent status agent.yaml");
         assert_eq!((&status["blocked"]["id"], &status["waiting"]), (&json!("b"), &json!(2)));
         assert!(status["lag_seconds"].as_u64() > Some(0));
         assert_eq!(project.mend("b1").delivered(), "b1 c1");
+    };
+    for (kind, calls, code) in [("other", "start a1 b1 stop", "broken"), ("trap", "start a1 b1", "trap")] {
+        let project = agent("", FEED);
+        check(&project, project.break_on("b1", kind).once(), calls, code);
     }
+
+    let (project, outcome) = with_enough_time("`b1` is reached", |limit_ms| {
+        let timeout = format!("timeout: {limit_ms}ms");
+        let project = agent(&timeout, FEED);
+        let outcome = project.break_on("b1", "spin").once();
+        // The calls that follow end by themselves, and must not race the limit.
+        project.write("agent.yaml", project.read("agent.yaml").replace(&timeout, ""));
+        (project.times_noted("b1") > 0).then_some((project, outcome))
+    });
+    check(&project, outcome, "start a1 b1", "timeout");
 }
 
 #[test]
@@ -125,7 +136,7 @@ fn a_clean_stop_lets_the_call_finish_and_repeats_nothing() {
     let running = project.hold("b1").start(project.command("agent run agent.yaml"));
     project.await_note("b1", 1);
     running.signal(Signal::INT);
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    running.await_idle();
     project.mend("b1");
     running.wait().exits(130);
     assert_eq!(project.noted(), "start a1 b1 stop");

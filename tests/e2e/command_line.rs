@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, Project, assert_has, run};
+use crate::support::{BINARY, Project, assert_has, run, wait_until};
 
 fn config(stdout: &str) -> Value {
     serde_json::from_str::<Value>(stdout).unwrap()["config"].take()
@@ -104,15 +104,24 @@ fn a_signal_stops_the_run_even_when_its_output_is_blocked() {
 #[test]
 #[ignore = "needs script"]
 fn a_terminal_gets_live_progress_and_no_escape_sequence_from_a_guest() {
+    // The progress is drawn only until the first output, so that waits for the guest that is held.
     let project = Project::with(
-        "pipeline: [{ use: g/sleep.wasm, with: { ms: 700 }, from: { values: [\"\\e]0;evil\\a\"] } }]",
+        r#"pipeline:
+          - { use: g/journal.wasm, with: { say: a }, allow: { write: [work] } }
+          - { use: g/in_turn.wasm, from: [journal, { values: ["\e]0;evil\a"] }] }"#,
     );
     let mut terminal = project.program("script");
     terminal
         .args(["-qec", &format!("stty cols 120 rows 30; {BINARY} run flow.yaml"), "/dev/null"])
-        .env("TERM", "xterm");
-    let screen = project.start(terminal).wait().done().stdout;
-    assert!(screen.matches("running").count() > 3, "{screen}");
+        .env("TERM", "xterm")
+        .stdout(std::fs::File::create(project.path("screen")).unwrap());
+    let running = project.hold("a").start(terminal);
+    wait_until("the progress is drawn again and again", || {
+        project.read("screen").matches("running").count() > 3
+    });
+    project.mend("a");
+    running.wait().done();
+    let screen = project.read("screen");
     assert_has(&screen, r"\u{1b}]0;evil\u{7}");
     assert!(!screen.contains("\x1b]"));
 }

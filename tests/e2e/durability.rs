@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
+use crate::support::wait::{jitter, with_enough_time};
 use crate::support::{BINARY, Project, wait_until};
 
 /// The steps that the store says are done.
@@ -34,11 +35,16 @@ fn killed_at_random_moments_a_run_repeats_no_finished_step_and_loses_none() {
         let seen = project.notes().len();
         // Some kills land while the restart is still being recorded.
         if round == 0 || random.u8(..4) > 0 {
-            wait_until("a step runs", || project.notes().len() > seen);
+            // At most three steps run at once, so a fourth starts only when one is done.
+            // Nothing starts after `last`.
+            wait_until("a step is done", || {
+                let new = project.notes().split_off(seen);
+                new.len() > 3 || new.iter().any(|[step, ..]| step == "last")
+            });
         } else {
-            std::thread::sleep(Duration::from_millis(random.u64(..300)));
+            jitter(&mut random, Duration::from_millis(300));
         }
-        std::thread::sleep(Duration::from_micros(random.u64(..8000)));
+        jitter(&mut random, Duration::from_millis(8));
         running.signal(Signal::KILL);
         running.wait();
         assert_eq!(project.json("runs")[0]["status"], "interrupted");
@@ -65,15 +71,19 @@ fn killed_at_random_moments_a_run_repeats_no_finished_step_and_loses_none() {
 
 #[test]
 fn a_crash_in_an_exception_step_or_a_backoff_goes_on_exactly_there() {
-    let project = Project::plan(
-        "{ serial: [<a|retry: { attempts: 2, backoff: 2s }, on_error: { run: x }>], exceptions: { x: { <=x> } } }",
-    );
-    let running = project.break_on("a", "temporary").hold("x").start_flow();
-    project.await_note("a", 1);
-    wait_until("it waits", || {
-        project.json(&format!("runs {}", project.latest_run()))["steps"]["a"]["status"] == "retrying"
+    let project = with_enough_time("a kill lands during the backoff", |backoff_ms| {
+        let project = Project::plan(&format!(
+            "{{ serial: [<a|retry: {{ attempts: 2, backoff: {backoff_ms}ms }}, on_error: {{ run: x }}>], exceptions: {{ x: {{ <=x> }} }} }}"
+        ));
+        let running = project.break_on("a", "temporary").hold("x").start_flow();
+        project.await_note("a", 1);
+        wait_until("the first attempt is over", || {
+            let step = project.step("a");
+            step["status"] == "retrying" || step["attempts"] == 2
+        });
+        drop(running);
+        (project.step("a")["attempts"] == 1).then_some(project)
     });
-    drop(running);
     let running = project.start_restart("");
     project.await_note("x", 1);
     drop(running);

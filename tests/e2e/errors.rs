@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::wait::{wait_for, with_enough_time};
 use crate::support::{Project, assert_has, numbers, run};
 
 #[test]
@@ -74,17 +75,30 @@ fn a_timeout_covers_running_sleeping_and_waiting_on_a_pipe() {
 fn a_timeout_does_not_cover_compiling_and_zero_means_none() {
     let project = Project::with("pipeline: [{ use: g/sleep.wasm, with: { ms: 30 }, timeout: 0 }]");
     project.run("").done();
-    let mut cold = project
-        .write("flow.yaml", "pipeline: [{ use: g/whoami.wasm, timeout: 150ms }]")
-        .command("run flow.yaml");
-    cold.env("SLUICEGATE_CACHE_DIR", project.path("cold"));
-    project.start(cold).feed("").done();
+
+    // Compiling always takes longer than this limit. Running takes a small part of it, unless the machine
+    // is busy just then, and so a run that times out is tried again.
+    let outcome = wait_for("a run with a cold cache ends in time", || {
+        let project = Project::with("pipeline: [{ use: g/whoami.wasm, timeout: 150ms }]");
+        let mut cold = project.command("run flow.yaml --report report.json");
+        cold.env("SLUICEGATE_CACHE_DIR", project.path("cold"));
+        let outcome = project.start(cold).feed("");
+        (outcome.report["error"]["code"] != "timeout").then_some(outcome)
+    });
+    outcome.done();
 }
 
 #[test]
 fn a_cpu_limit_counts_only_running() {
     run("pipeline: [{ use: g/spin.wasm, cpu: 40ms }]", "").fails("processing", "cpu-limit").says("40ms");
-    run("pipeline: [{ use: g/sleep.wasm, with: { ms: 300 }, cpu: 100ms }]", "").done();
+    let outcome = with_enough_time("sleeping is not counted", |limit_ms| {
+        let sleep_ms = 3 * limit_ms;
+        let workflow =
+            format!("pipeline: [{{ use: g/sleep.wasm, with: {{ ms: {sleep_ms} }}, cpu: {limit_ms}ms }}]");
+        let outcome = run(&workflow, "");
+        (outcome.report["error"]["code"] != "cpu-limit").then_some(outcome)
+    });
+    outcome.done();
 }
 
 #[test]
@@ -109,11 +123,11 @@ fn an_activity_that_was_told_is_terminated_however_it_ends() {
 
 #[test]
 fn one_that_had_finished_stays_done_and_one_that_never_looks_is_interrupted() {
+    // `fail` asks for one line more than there is, and so goes on only when `count` has finished.
     run(
         "pipeline:
           - { use: g/count.wasm, with: { to: 1 } }
-          - { use: g/sleep.wasm, with: { ms: 200 } }
-          - { use: g/fail.wasm, with: { kind: user, after: 1 } }
+          - { use: g/fail.wasm, with: { kind: user, after: 2 } }
           - use: g/spin.wasm
           - { use: g/sleep.wasm, name: asleep }",
         "",
@@ -126,13 +140,19 @@ fn one_that_had_finished_stays_done_and_one_that_never_looks_is_interrupted() {
 
 #[test]
 fn one_that_fails_before_being_told_keeps_its_own_error() {
-    let outcome = run(
-        "pipeline:
-          - { use: g/sleep.wasm, name: first, timeout: 200ms }
-          - { use: g/sleep.wasm, name: second, timeout: 400ms, from: [] }",
-        "",
-    );
-    assert_eq!(outcome.report["error"]["activity"], "first");
+    // Neither ends by itself, and neither looks at a pipe. On a busy machine the second can miss the grace
+    // period, or overtake the first, and such a run shows nothing.
+    let outcome = wait_for("the second fails within the grace period of the first", || {
+        let outcome = run(
+            "pipeline:
+              - { use: g/sleep.wasm, name: first, timeout: 200ms }
+              - { use: g/sleep.wasm, name: second, timeout: 300ms, from: [] }",
+            "",
+        );
+        let is_in_order = outcome.report["error"]["activity"] == "first";
+        let is_in_time = outcome.report["activities"]["second"]["status"] != "terminated";
+        (is_in_order && is_in_time).then_some(outcome)
+    });
     outcome.activity("second", "failed").says("in second [timeout]");
 }
 

@@ -1,13 +1,14 @@
 //! The runtime as an embedder uses it.
 
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::Value;
 use sluicegate_runtime::{ActivityStatus, Control, ErrorKind, RunStatus};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
+use crate::PATIENCE;
+use crate::support::wait::POLL;
 use crate::support::{Project, runtime};
 
 #[tokio::test]
@@ -64,7 +65,15 @@ async fn a_run_that_is_dropped_cleans_up_and_gives_its_instances_back() {
       - { use: g/count.wasm, with: { to: 1, linger: true } }
       - { use: write-file, with: { path: out/file }, allow: { write: [out] } }";
     let endless = project.load(&runtime, endless).await;
-    assert!(tokio::time::timeout(Duration::from_millis(100), endless.run()).await.is_err());
+    let has_begun_to_write = async {
+        while project.list("out").is_empty() {
+            tokio::time::sleep(POLL).await;
+        }
+    };
+    tokio::select! {
+        report = endless.run().into_future() => panic!("it ended by itself: {:?}", report.error),
+        waited = tokio::time::timeout(PATIENCE, has_begun_to_write) => waited.expect("it writes a draft"),
+    }
     let pair = project.load(&runtime, "pipeline: [{ use: g/upper.wasm }, { use: g/copy_text.wasm }]").await;
     assert_eq!(pair.call("a").await.unwrap(), b"A\n");
     assert_eq!(project.list("out"), [""; 0]);

@@ -29,3 +29,7 @@ mod sql;
 mod standard;
 mod support;
 mod temporal;
+
+/// How long a test waits for one thing before it fails. It only turns a hang into a failure, and is
+/// enough for a loaded machine with two cores. Building the test guests has no limit.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(120);

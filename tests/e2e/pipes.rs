@@ -1,8 +1,13 @@
 //! Order, back-pressure, closing, stalls and conversions.
 
+use std::io::Write;
+use std::os::fd::AsFd;
+
+use rustix::io::ioctl_fionread;
 use serde_json::json;
 
-use crate::support::{Project, assert_has, numbers, run};
+use crate::support::wait::with_enough_time;
+use crate::support::{Project, assert_has, numbers, run, wait_until};
 
 #[test]
 fn blocks_and_markers_arrive_in_order_and_pass_through_code_that_ignores_lists() {
@@ -19,20 +24,28 @@ fn blocks_and_markers_arrive_in_order_and_pass_through_code_that_ignores_lists()
 
 #[test]
 fn a_full_pipe_makes_its_writer_wait() {
-    let outcome =
-        run("pipeline: [{ use: g/count.wasm }, { use: g/sleep.wasm, timeout: 300ms }]", "").exits(1);
-    let written = outcome.report["activities"]["count"]["bytes_out"].as_u64().unwrap();
-    assert!((1..1 << 20).contains(&written), "{written}");
+    let written = with_enough_time("the writer starts", |limit_ms| {
+        let workflow =
+            format!("pipeline: [{{ use: g/count.wasm }}, {{ use: g/sleep.wasm, timeout: {limit_ms}ms }}]");
+        let report = run(&workflow, "").exits(1).report;
+        report["activities"]["count"]["bytes_out"].as_u64().filter(|written| *written > 0)
+    });
+    assert!(written < 1 << 20, "{written}");
 }
 
 #[test]
 fn a_dropped_handle_never_looks_like_the_end() {
     let project = Project::with(
         "pipeline:
-          - { use: g/bail.wasm, with: { how: drop } }
+          - { use: g/bail.wasm, with: { how: drop }, allow: { read: [work] } }
           - { use: write-file, from: raw.second, with: { path: out/file }, allow: { write: [out] } }",
     );
-    project.run("").fails("processing", "trap").activity("write-file", "terminated by raw");
+    let running = project.hold("bail").start_flow();
+    running.await_stderr("dropped");
+    // By then `write-file` has had its chance to take the drop for the end.
+    running.await_idle();
+    project.mend("bail");
+    running.wait().fails("processing", "trap").activity("write-file", "terminated by raw");
     assert_eq!(project.list("out"), [""; 0]);
 }
 
@@ -121,10 +134,19 @@ fn waiting_on_the_runs_input_or_output_is_no_stall() {
     let mut running = project.start_flow();
     running.send("a\nb\n");
     assert_eq!(running.line(), "a+b");
-    let stdin = running.child.stdin.take();
-    let writer =
-        std::thread::spawn(|| std::io::Write::write_all(&mut stdin.unwrap(), numbers(0..600_000).as_bytes()));
-    std::thread::sleep(std::time::Duration::from_millis(500));
+    // First the run has nothing to read.
+    running.await_idle();
+
+    // Then it leaves input unread, because nobody reads its output.
+    let mut stdin = running.child.stdin.take().unwrap();
+    let input_pipe = stdin.as_fd().try_clone_to_owned().unwrap();
+    let writer = std::thread::spawn(move || stdin.write_all(numbers(0..600_000).as_bytes()));
+    wait_until("the run is backed up", || {
+        let had_input = ioctl_fionread(&input_pipe).unwrap() > 0;
+        running.await_idle();
+        had_input && ioctl_fionread(&input_pipe).unwrap() > 0
+    });
+    drop(input_pipe);
     assert_eq!(running.wait().done().stdout.lines().count(), 300_000);
     writer.join().unwrap().unwrap();
 }

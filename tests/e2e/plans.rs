@@ -6,6 +6,7 @@ use rustix::process::Signal;
 use serde_json::json;
 
 use crate::drivers::{Driver, test_on_both_drivers};
+use crate::support::wait::with_enough_time;
 use crate::support::{Project, assert_has};
 
 fn serial_steps_run_in_order_up_to_the_first_failure(driver: Driver) {
@@ -78,19 +79,26 @@ fn keys_in_the_wrong_place_are_refused(driver: Driver) {
 }
 
 fn a_step_past_its_timeout_is_aborted_and_its_exception_step_is_not_bound_by_it(driver: Driver) {
-    let project = driver.plan(
-        "serial:
+    let (project, outcome) = with_enough_time("`a` starts", |limit_ms| {
+        // The exception step by itself takes longer than the limit.
+        let longer_ms = limit_ms + 200;
+        let project = driver.plan(&format!(
+            "serial:
   - name: slow
-    timeout: 3s
-    on_error: { run: alert }
-    serial: [<a|timeout: 0, on_error: { run: inner, then: ignore }>, <b>]
+    timeout: {limit_ms}ms
+    on_error: {{ run: alert }}
+    serial: [<a|timeout: 0, on_error: {{ run: inner, then: ignore }}>, <b>]
 exceptions:
-  inner: { <=inner> }
-  alert: { serial: [{ pipeline: [{ use: g/sleep.wasm, with: { ms: 3200 } }] }, { <=${error.code}-${error.step}> }] }",
-    );
-    let outcome = project
-        .hold("a")
-        .run("")
+  inner: {{ <=inner> }}
+  alert:
+    serial:
+      - {{ pipeline: [{{ use: g/sleep.wasm, with: {{ ms: {longer_ms} }} }}] }}
+      - {{ <=${{error.code}}-${{error.step}}> }}"
+        ));
+        let outcome = project.hold("a").run("");
+        (project.times_noted("a") > 0).then_some((project, outcome))
+    });
+    let outcome = outcome
         .fails("processing", "timeout")
         .steps("slow:failed a:aborted b:pending alert:done inner:absent");
     assert_eq!(outcome.report["steps"]["a"]["activities"]["journal"]["caused_by"], "timeout");
@@ -102,15 +110,14 @@ fn an_exception_step_is_bound_by_its_own_timeout_and_by_its_ancestors(driver: Dr
         "{ serial: [<a|on_error: { run: x, then: ignore }>], exceptions: { x: { timeout: 100ms, <=x> } } }",
     );
     own.break_on("a", "user").hold("x").run("").fails("user", "bad").steps("a:failed x:failed");
-    let ancestor = driver.plan(
-        "{ timeout: 5s, serial: [<a|on_error: { run: x, then: ignore }>], exceptions: { x: { <=x> } } }",
-    );
-    ancestor
-        .break_on("a", "user")
-        .hold("x")
-        .run("")
-        .fails("processing", "timeout")
-        .steps("a:failed x:aborted");
+    let outcome = with_enough_time("`x` starts", |limit_ms| {
+        let ancestor = driver.plan(&format!(
+            "{{ timeout: {limit_ms}ms, serial: [<a|on_error: {{ run: x, then: ignore }}>], exceptions: {{ x: {{ <=x> }} }} }}"
+        ));
+        let outcome = ancestor.break_on("a", "user").hold("x").run("");
+        (ancestor.times_noted("x") > 0).then_some(outcome)
+    });
+    outcome.fails("processing", "timeout").steps("a:failed x:aborted");
 }
 
 fn raise_goes_on_to_the_parent_and_ignore_counts_as_success(driver: Driver) {
@@ -173,12 +180,22 @@ fn with_all_children_the_others_are_terminated_and_no_more_start(driver: Driver)
 
 fn a_stop_from_another_process_lets_running_pipelines_finish_and_overrides_on_error(driver: Driver) {
     let project = driver.plan(
-        "{ serial: [{ parallel: [<a>, <b|on_error: { run: x, then: ignore }>] }, <c>], exceptions: { x: { <=x> } } }",
+        "serial:
+  - parallel:
+      - <a>
+      - <b|on_error: { run: x, then: ignore }>
+      - <witness|retry: { attempts: 2, backoff: 1h, max_backoff: 1h }>
+  - <c>
+exceptions: { x: { <=x> } }",
     );
-    let running = project.hold("a").hold("b").break_on("b", "user").start_flow();
-    ["a", "b"].into_iter().for_each(|step| project.await_note(step, 1));
+    let running =
+        project.hold("a").hold("b").break_on("b", "user").break_on("witness", "temporary").start_flow();
+    project.await_note("a", 1);
+    project.await_note("b", 1);
+    // A step that waits for its retry is stopped at once, which shows that the stop has reached the driver.
+    project.await_status("witness", "retrying");
     project.sluicegate(&format!("stop {}", project.latest_run())).done();
-    std::thread::sleep(Duration::from_secs(1));
+    project.await_status("witness", "stopped");
     ["work/hold-a", "work/hold-b"]
         .into_iter()
         .for_each(|hold| std::fs::remove_file(project.path(hold)).unwrap());
@@ -188,7 +205,7 @@ fn a_stop_from_another_process_lets_running_pipelines_finish_and_overrides_on_er
     );
     project.sluicegate(&format!("stop {}", project.latest_run())).exits(2).says("not running");
     project.noted();
-    project.mend("b").restart("").done();
+    project.mend("b").restart("--skip witness").done();
     assert_eq!(project.noted(), "b c");
 }
 
@@ -231,14 +248,12 @@ fn temporary_errors_are_retried_with_one_key_and_on_error_comes_last(driver: Dri
 
 fn a_retry_waits_as_long_as_the_guest_asks_and_timeouts_are_retried_only_if_asked(driver: Driver) {
     let flaky = "{ use: g/journal.wasm, allow: { write: [work] }, with: { say: a, works_from: 2, retry_after_ms: 700 } }";
-    let (project, began) = (
-        driver.plan(&format!("{{ retry: {{ attempts: 2, backoff: 1ms }}, pipeline: [{flaky}] }}")),
-        Instant::now(),
-    );
-    assert!(
-        project.run("").done().report["elapsed_ms"].as_f64() >= Some(700.0)
-            && began.elapsed() >= Duration::from_millis(700)
-    );
+    let project = driver.plan(&format!("{{ retry: {{ attempts: 2, backoff: 1ms }}, pipeline: [{flaky}] }}"));
+    let began = Instant::now();
+    let report = project.run("").done().report;
+    // The delay is what is promised here. These are lower bounds, which a slow machine cannot break.
+    assert!(report["elapsed_ms"].as_f64() >= Some(700.0));
+    assert!(began.elapsed() >= Duration::from_millis(700));
     for (timeouts, attempts) in [(false, 1), (true, 2)] {
         let project = driver.plan(&format!(
             "serial: [<a|timeout: 50ms, retry: {{ attempts: 2, backoff: 1ms, timeouts: {timeouts} }}>]"

@@ -1,6 +1,7 @@
 //! A new user's first commands.
 
 use crate::support::Project;
+use crate::support::wait::with_enough_time;
 
 pub fn new_activity(language: &str) {
     let project = Project::new();
@@ -57,12 +58,14 @@ fn a_case_that_fails_says_where_and_a_stubborn_activity_is_found_out() {
         .read("it/src/lib.rs")
         .replace("input.read()?", "input.read().unwrap_or(Some(\"\"))")
         .replace("to_uppercase())?", "to_uppercase()).ok()");
-    project.write("it/src/lib.rs", stubborn).write("it/tests.yaml", "[{ input: a, timeout: 1s }]");
-    project
-        .sluicegate("test it")
-        .exits(1)
-        .says("FAIL  case 1, with its output closed")
-        .says("had to be interrupted");
+    project.write("it/src/lib.rs", stubborn);
+    // It never ends by itself. The trial terminates it once it waits, unless its time is up by then.
+    let outcome = with_enough_time("it had to be interrupted", |limit_ms| {
+        project.write("it/tests.yaml", format!("[{{ input: a, timeout: {limit_ms}ms }}]"));
+        let outcome = project.sluicegate("test it").exits(1);
+        outcome.stderr.contains("had to be interrupted").then_some(outcome)
+    });
+    outcome.says("FAIL  case 1, with its output closed");
     project.write("it/src/lib.rs", "").sluicegate("build it").exits(2).says("does not export").prints("");
 }
 

@@ -8,6 +8,10 @@ mod guides;
 mod support;
 mod tutorial;
 
+/// How long a test waits for one thing before it fails. These tests wait for toolchains to be
+/// installed, for builds, and for whole interpreters to be compiled.
+const PATIENCE: std::time::Duration = std::time::Duration::from_secs(600);
+
 /// Makes a module of the tests that every SDK must pass. Its attributes go on each of them.
 macro_rules! test_language {
     ($(#[$needs:meta])* $language:ident) => {

@@ -1,11 +1,11 @@
 //! Streaming a body through a pipeline and back.
 
-use std::io::{Read, Write};
-use std::time::Duration;
+use std::io::{ErrorKind, Read, Write};
 
 use serde_json::json;
 
 use crate::support::host::Host;
+use crate::support::wait_until;
 
 const LAST_CHUNK: &str = "\r\n0\r\n\r\n";
 
@@ -36,9 +36,22 @@ fn a_client_that_does_not_read_is_not_read_from() {
     let tenant = host.tenant("a");
     let mut call =
         tenant.upload("copy_text").store("copy", "pipeline: [{ use: copy_text }]").open_call("copy");
-    call.socket.set_write_timeout(Some(Duration::from_secs(3))).unwrap();
     let piece = ("x".repeat(1023) + "\n").repeat(256);
-    assert!((0..1000).take_while(|_| call.send(&piece).is_ok()).count() < 400);
+    let chunk = format!("{:x}\r\n{piece}\r\n", piece.len()).into_bytes();
+    let mut sent = 0;
+    call.socket.set_nonblocking(true).unwrap();
+    wait_until("the server is idle, and yet takes no more", || {
+        host.server.as_ref().unwrap().await_idle();
+        let sent_before = sent;
+        loop {
+            match call.socket.write(&chunk[sent % chunk.len()..]) {
+                Ok(count) => sent += count,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return sent == sent_before,
+                Err(error) => panic!("the call ended: {error}"),
+            }
+            assert!(sent < 400 * chunk.len(), "the server goes on reading");
+        }
+    });
     assert!(tenant.get("/v1/usage")["memory_bytes"].as_u64() < Some(16 << 20));
 }
 

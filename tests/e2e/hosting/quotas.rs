@@ -4,6 +4,7 @@ use serde_json::json;
 
 use crate::support::guests;
 use crate::support::host::{Answer, Host};
+use crate::support::wait::wait_for;
 
 #[test]
 fn runs_queue_up_to_their_quota_and_calls_do_not() {
@@ -45,10 +46,13 @@ fn run_time_caps_a_timeout_of_nothing_or_too_much() {
         .call("spin", "")
         .refuses(500, "timeout");
     let steps = ["{ pipeline: [{ use: sleep, with: { ms: 100 } }] }"; 50].join(", ");
-    assert_eq!(
-        tenant.outcome(&tenant.store("long", &format!("serial: [{steps}]")).begin("long"))["error"]["code"],
-        "timeout"
-    );
+    tenant.store("long", &format!("serial: [{steps}]"));
+    // A run is stopped at twice its time, which can overtake the timeout if the server gets no processor.
+    let report = wait_for("a run ends without being stopped", || {
+        let report = tenant.outcome(&tenant.begin("long"));
+        (report["status"] != "stopped").then_some(report)
+    });
+    assert_eq!(report["error"]["code"], "timeout");
     let retried =
         "{ retry: { attempts: 1000000, backoff: 1ms, timeouts: true }, pipeline: [{ use: sleep }] }";
     assert_eq!(tenant.outcome(&tenant.store("retried", retried).begin("retried"))["status"], "stopped");

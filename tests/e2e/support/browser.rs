@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::services::free_port;
 use super::{Project, Running, wait_until};
+use crate::PATIENCE;
 
 pub struct Browser {
     session: String,
@@ -16,8 +17,12 @@ impl Browser {
     pub fn start(project: &Project) -> Self {
         let (port, mut command) = (free_port(), project.program("chromedriver"));
         command.arg(format!("--port={port}"));
-        let http =
-            reqwest::blocking::Client::builder().no_proxy().tls_certs_only([]).timeout(None).build().unwrap();
+        let http = reqwest::blocking::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(PATIENCE)
+            .build()
+            .unwrap();
         let mut browser = Self {
             session: format!("http://127.0.0.1:{port}/session"),
             http,

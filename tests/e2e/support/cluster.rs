@@ -1,6 +1,6 @@
 //! A real Temporal server, a real S3 server, and workers.
 
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 
 use super::services::{free_port, require};
@@ -99,43 +99,63 @@ impl Project {
         server
     }
 
-    /// Starts SeaweedFS, and has its commands use a bucket there as their store.
-    pub fn with_s3(self) -> (Self, Running) {
+    /// Starts SeaweedFS, and has the project's commands use a bucket there as their store.
+    pub fn with_s3(self) -> (Self, Bucket) {
         require("curl");
-        let actions = ["Admin", "Read", "Write", "List"];
-        let identity = serde_json::json!({ "name": "test", "credentials": [{ "accessKey": "key", "secretKey": "secret" }], "actions": actions });
-        let mut command = self
-            .write("s3/users.json", serde_json::json!({ "identities": [identity] }).to_string())
-            .program("weed");
-        command.args(
-            "server -ip 127.0.0.1 -dir s3 -s3 -s3.config s3/users.json -s3.port.iceberg 0 -master.peers none"
-                .split(' '),
-        );
-        command.args("-master.volumeSizeLimitMB 256 -volume.max 100 -volume.minFreeSpace 0".split(' '));
-        let ports = ["master", "volume", "filer", "s3"].map(|part| {
-            let port = free_port();
-            command.args([format!("-{part}.port={port}"), format!("-{part}.port.grpc={}", free_port())]);
-            port
+        let identity = serde_json::json!({
+            "name": "test",
+            "credentials": [{ "accessKey": "key", "secretKey": "secret" }],
+            "actions": ["Admin", "Read", "Write", "List"],
         });
-        let (server, endpoint) = (self.serve(command, ports[3]), format!("http://127.0.0.1:{}", ports[3]));
-        let mut create = self.program("curl");
-        create.args([
-            "-sf",
-            "--noproxy",
-            "*",
-            "--aws-sigv4",
-            "aws:amz:us-east-1:s3",
-            "-u",
-            "key:secret",
-            "-X",
-            "PUT",
-            &format!("{endpoint}/plans"),
-        ]);
-        wait_until("the bucket is made", || create.output().unwrap().status.success());
+        self.write("s3/users.json", serde_json::json!({ "identities": [identity] }).to_string());
+        let flags = "server -ip 127.0.0.1 -dir s3 -s3 -s3.config s3/users.json -s3.port.iceberg 0 \
+            -master.peers none -master.volumeSizeLimitMB 256 -volume.max 100 -volume.minFreeSpace 0";
+        let mut command = self.program("weed");
+        command.args(flags.split_whitespace());
+        let s3_port = free_port();
+        for part in ["master", "volume", "filer", "s3"] {
+            let port = if part == "s3" { s3_port } else { free_port() };
+            command.args([format!("-{part}.port={port}"), format!("-{part}.port.grpc={}", free_port())]);
+        }
+        let endpoint = format!("http://127.0.0.1:{s3_port}");
+        let bucket = Bucket { url: format!("{endpoint}/plans"), _server: self.serve(command, s3_port) };
+        wait_until("the bucket is made", || bucket.request("PUT", "").status.success());
         let project = self
             .with_env("AWS_ENDPOINT", endpoint)
             .with_env("AWS_ACCESS_KEY_ID", "key")
-            .with_env("AWS_SECRET_ACCESS_KEY", "secret");
-        (project.with_env("SLUICEGATE_STORE", "s3://plans/test").with_env("NO_PROXY", "*"), server)
+            .with_env("AWS_SECRET_ACCESS_KEY", "secret")
+            .with_env("SLUICEGATE_STORE", "s3://plans/test")
+            .with_env("NO_PROXY", "*");
+        (project, bucket)
+    }
+}
+
+/// A bucket in an S3 server, which is killed when this is dropped.
+pub struct Bucket {
+    url: String,
+    _server: Running,
+}
+
+impl Bucket {
+    fn request(&self, method: &str, path: &str) -> Output {
+        let mut curl = Command::new("curl");
+        curl.args("-sf --noproxy * --aws-sigv4 aws:amz:us-east-1:s3 -u key:secret".split(' '));
+        curl.args(["-X", method, &format!("{}{path}", self.url)]).output().unwrap()
+    }
+
+    fn get(&self, path: &str) -> String {
+        String::from_utf8_lossy(&self.request("GET", path).stdout).into_owned()
+    }
+
+    /// The text of all objects that have `part` in their key, one after another.
+    pub fn read_all(&self, part: &str) -> String {
+        let mut text = String::new();
+        for entry in self.get("").split("<Key>").skip(1) {
+            let (key, _) = entry.split_once("</Key>").unwrap();
+            if key.contains(part) {
+                text += &self.get(&format!("/{key}"));
+            }
+        }
+        text
     }
 }

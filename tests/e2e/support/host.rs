@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::plan::expand;
 use super::services::free_port;
-use super::{Outcome, PATIENCE, Project, Running, assert_has, guests, wait_until};
+use super::{Outcome, Project, Running, assert_has, guests, wait_until};
+use crate::PATIENCE;
 
 pub struct Host {
     pub server: Option<Running>,

@@ -8,22 +8,24 @@ pub mod host;
 pub mod pages;
 pub mod plan;
 pub mod services;
+pub mod wait;
 pub mod web;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use sluicegate_runtime::{Builder, Pipeline, Runtime, Variables, Workflow};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_sluicegate");
+pub use self::wait::wait_until;
+use crate::PATIENCE;
 
-/// Long enough for any test on a busy machine. It only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(600);
+pub const BINARY: &str = env!("CARGO_BIN_EXE_sluicegate");
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
@@ -40,15 +42,6 @@ pub fn runtime() -> Builder {
         .registry(sluicegate_oci::OciRegistry)
         .cache(Some(cache()))
         .instances(128)
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !condition() {
-        assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(5));
-    }
 }
 
 #[track_caller]
@@ -165,8 +158,9 @@ impl Project {
         let mut child = command
             .spawn()
             .unwrap_or_else(|error| panic!("cannot start {:?}: {error}", command.get_program()));
-        let (stdout, stderr) = (child.stdout.take().map(BufReader::new), read_all(child.stderr.take()));
-        Running { child, stdout, stderr: Some(stderr), report: self.path("report.json") }
+        let stdout = child.stdout.take().map(BufReader::new);
+        let stderr = Collector::start(child.stderr.take());
+        Running { child, stdout, stderr, report: self.path("report.json") }
     }
 
     /// Starts `flow.yaml` with its standard input left open.
@@ -194,18 +188,48 @@ pub fn run(workflow: &str, input: impl AsRef<[u8]>) -> Outcome {
     Project::with(workflow).run(input)
 }
 
-fn read_all(stream: Option<impl Read + Send + 'static>) -> std::thread::JoinHandle<Vec<u8>> {
-    std::thread::spawn(move || {
-        let mut bytes = Vec::new();
-        stream.map(|mut stream| stream.read_to_end(&mut bytes));
-        bytes
-    })
+/// Reads one of a process's streams in the background, so that the process never waits for room in it.
+struct Collector {
+    bytes: Arc<Mutex<Vec<u8>>>,
+    reader: Option<JoinHandle<()>>,
+}
+
+impl Collector {
+    /// The stream is absent if the test has taken it, or has sent it elsewhere.
+    fn start(stream: Option<impl Read + Send + 'static>) -> Self {
+        let bytes = Arc::new(Mutex::new(Vec::new()));
+        let Some(mut stream) = stream else { return Self { bytes, reader: None } };
+        let collected = bytes.clone();
+        let reader = std::thread::spawn(move || {
+            let mut buffer = vec![0; 64 << 10];
+            loop {
+                match stream.read(&mut buffer) {
+                    Ok(0) => break,
+                    Ok(count) => collected.lock().unwrap().extend_from_slice(&buffer[..count]),
+                    Err(error) => assert_eq!(error.kind(), std::io::ErrorKind::Interrupted, "{error}"),
+                }
+            }
+        });
+        Self { bytes, reader: Some(reader) }
+    }
+
+    fn text_so_far(&self) -> String {
+        String::from_utf8_lossy(&self.bytes.lock().unwrap()).into_owned()
+    }
+
+    /// Waits for the end of the stream, and gives all of it.
+    fn finish(&mut self) -> Vec<u8> {
+        if let Some(reader) = self.reader.take() {
+            reader.join().unwrap();
+        }
+        std::mem::take(&mut self.bytes.lock().unwrap())
+    }
 }
 
 pub struct Running {
     pub child: Child,
     pub stdout: Option<BufReader<ChildStdout>>,
-    stderr: Option<std::thread::JoinHandle<Vec<u8>>>,
+    stderr: Collector,
     report: PathBuf,
 }
 
@@ -233,6 +257,34 @@ impl Running {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    #[track_caller]
+    pub fn await_stderr(&self, part: &str) {
+        wait_until(&format!("the process says {part:?}"), || self.stderr.text_so_far().contains(part));
+    }
+
+    /// Waits until the process has done all that it can with what it has been sent, whether data or a
+    /// signal. This lets a test show that something does not happen, without guessing how long to watch.
+    #[track_caller]
+    pub fn await_idle(&self) {
+        // Threads are looked at one by one, so a look can miss work that one is handing to another.
+        // It takes a new handover to fool each look, and no chain of them is this long.
+        for _ in 0..10 {
+            wait_until("the process is idle", || !self.has_busy_thread());
+        }
+    }
+
+    /// Whether any thread is running, is ready to run, or is waiting for the disk.
+    fn has_busy_thread(&self) -> bool {
+        for thread in fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten() {
+            // A thread that has just ended has no status.
+            let status = fs::read_to_string(thread.path().join("status")).unwrap_or_default();
+            if status.contains("State:\tR") || status.contains("State:\tD") {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Sends the whole input, and waits for the end.
     pub fn feed(mut self, input: impl AsRef<[u8]>) -> Outcome {
         let (stdin, input) = (self.child.stdin.take(), input.as_ref().to_vec());
@@ -242,14 +294,14 @@ impl Running {
 
     /// Waits for the end, with standard input still open.
     pub fn wait(mut self) -> Outcome {
-        let stdout = read_all(self.stdout.take());
+        let mut stdout = Collector::start(self.stdout.take());
         wait_until("the process ends", || self.child.try_wait().unwrap().is_some());
-        let bytes = stdout.join().unwrap();
+        let bytes = stdout.finish();
         Outcome {
             code: self.child.wait().unwrap().code(),
             stdout: String::from_utf8_lossy(&bytes).into_owned(),
             bytes,
-            stderr: String::from_utf8(self.stderr.take().unwrap().join().unwrap()).unwrap(),
+            stderr: String::from_utf8(self.stderr.finish()).unwrap(),
             report: serde_json::from_slice(&fs::read(&self.report).unwrap_or_default()).unwrap_or_default(),
         }
     }

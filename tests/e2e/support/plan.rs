@@ -70,9 +70,13 @@ impl Project {
         words.join(" ")
     }
 
+    pub fn times_noted(&self, what: &str) -> usize {
+        self.notes().iter().filter(|[noted, ..]| noted == what).count()
+    }
+
     #[track_caller]
     pub fn await_note(&self, what: &str, times: usize) {
-        wait_until(what, || self.notes().iter().filter(|[noted, ..]| noted == what).count() >= times);
+        wait_until(&format!("`{what}` is noted {times} times"), || self.times_noted(what) >= times);
     }
 
     pub fn json(&self, arguments: &str) -> Value {
@@ -81,6 +85,16 @@ impl Project {
 
     pub fn latest_run(&self) -> String {
         self.json("runs")[0]["id"].as_str().unwrap().to_owned()
+    }
+
+    /// What the store says of a step of the latest run.
+    pub fn step(&self, name: &str) -> Value {
+        self.json(&format!("runs {}", self.latest_run()))["steps"][name].take()
+    }
+
+    #[track_caller]
+    pub fn await_status(&self, step: &str, status: &str) {
+        wait_until(&format!("the step `{step}` is {status}"), || self.step(step)["status"] == status);
     }
 
     pub fn start_restart(&self, options: &str) -> Running {

@@ -1,13 +1,18 @@
 //! Losing workers, Temporal and the command that started a run.
 
-use std::time::{Duration, Instant};
-
 use rustix::process::Signal;
 use serde_json::json;
 
 use crate::support::cluster::shared_temporal;
 use crate::support::services::free_port;
 use crate::support::{Project, wait_until};
+
+/// How many attempts of a run the Temporal at `port` has given up on.
+fn lost_attempts(project: &Project, port: u16, run: &str) -> usize {
+    let mut show = project.program("temporal");
+    show.args(["workflow", "show", "--output", "json", "--address", &format!("127.0.0.1:{port}"), "-w", run]);
+    project.start(show).feed("").done().stdout.matches("EVENT_TYPE_ACTIVITY_TASK_TIMED_OUT").count()
+}
 
 #[test]
 #[ignore = "needs Temporal, SeaweedFS and curl"]
@@ -19,27 +24,36 @@ fn a_plan_outlives_a_worker_and_a_restart_of_temporal_and_repeats_no_finished_st
       - <b>
       - <c>
       - { name: fetch, pipeline: [{ use: store-get, with: { key: data } }, { use: write-file, with: { path: work/copy }, allow: { write: [work] } }] }";
-    let (project, _s3) = Project::plan(plan).on_temporal(port).with_s3();
+    let (project, s3) = Project::plan(plan).on_temporal(port).with_s3();
     let (temporal, input) = (project.temporal(port, &[]), "a line of a large input\n".repeat(1_000_000));
     // The one that is to be killed is alone until it has the step.
     let (doomed, mut run) = (project.worker("--allow-write work"), project.hold("b").hold("c").start_flow());
     run.send(&input);
     drop(run.child.stdin.take());
     project.await_note("b", 1);
-    let _others = [(); 2].map(|()| project.worker("--allow-write work"));
-    let killed = Instant::now();
+    let others = [(); 2].map(|()| project.worker("--allow-write work"));
     drop(doomed);
     project.await_note("b", 2);
-    println!("the lost step started elsewhere after {:?}", killed.elapsed());
     let (lost, again) = (&project.notes()[1], &project.notes()[2]);
     assert_eq!((&*lost[1], &*again[1], &lost[2]), ("1", "2", &again[2]));
 
-    // This step ends while Temporal is away, and for longer than it waits for a heartbeat.
+    // This step ends while Temporal is away, and its worker leaves a receipt.
     project.mend("b").await_note("c", 1);
+    let id = project.latest_run();
+    let losses_before = lost_attempts(&project, port, &id);
     drop(temporal);
     project.mend("c");
-    std::thread::sleep(Duration::from_secs(8));
+    wait_until("`c` has a receipt", || s3.read_all("/receipts/").contains("saying c"));
+
+    // The workers are frozen until Temporal takes the step for lost, as it does after a long outage.
+    for worker in &others {
+        worker.signal(Signal::STOP);
+    }
     let _temporal = project.temporal(port, &[]);
+    wait_until("Temporal gives up on `c`", || lost_attempts(&project, port, &id) > losses_before);
+    for worker in &others {
+        worker.signal(Signal::CONT);
+    }
     run.wait().done().steps("a:done b:done c:done fetch:done");
     assert_eq!(project.noted(), "a b b c");
     assert!(project.read("work/copy") == input);

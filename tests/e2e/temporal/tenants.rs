@@ -101,8 +101,8 @@ fn a_run_that_is_accepted_while_temporal_is_away_starts_when_it_is_back() {
     let tenant = host.tenant("a");
     drop(temporal);
     let run = tenant.upload("upper").store("w", "pipeline: [{ use: upper }]").begin("w");
-    // Longer than Temporal's client goes on trying by itself.
-    std::thread::sleep(std::time::Duration::from_secs(12));
+    // The server says this once Temporal's client has given up trying by itself.
+    host.server.as_ref().unwrap().await_stderr("trying again");
     let (_temporal, _worker) = (host.project.temporal(port, &[]), host.project.worker(""));
     assert_eq!(tenant.outcome(&run)["status"], "done");
 }

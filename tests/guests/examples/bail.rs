@@ -1,4 +1,6 @@
 //! Writes a line to `second`, then drops its handles and traps, or returns once `first` is closed.
+//!
+//! Between the drop and the trap, it waits while `work/hold-bail` exists.
 
 use test_guests::*;
 
@@ -6,7 +8,10 @@ fn run(how: &str, _: Vec<Input>, outputs: Vec<Output>) -> Result<(), ActivityErr
     outputs[1].pipe.write(&block("half")).unwrap();
     if how == "drop" {
         drop(outputs);
-        std::thread::sleep(std::time::Duration::from_millis(100));
+        eprintln!("dropped");
+        while std::fs::exists("work/hold-bail").unwrap() {
+            std::thread::sleep(std::time::Duration::from_millis(5));
+        }
         panic!("after dropping");
     }
     while outputs[0].pipe.write(&block("more")).is_ok() {}
