@@ -22,6 +22,7 @@ mod plans;
 mod records;
 mod refusals;
 mod registry;
+mod released_store;
 mod restarts;
 mod sandbox;
 mod secrets;
