@@ -62,8 +62,9 @@ fn a_temporary_failure_is_parked_and_resubmitted_after_the_feed_with_the_same_ke
     assert_eq!(project.break_on("a1", "temporary").delivered(), "a1 b1");
     assert_eq!(project.json("agent status agent.yaml")["parked"][0]["attempts"], 1);
     assert_eq!(project.mend("a1").publish("c1@3 b1@2 a1@1").delivered(), "c1 a1");
-    let tries: Vec<_> = project.notes().into_iter().filter(|[what, ..]| what == "a1").collect();
-    assert_eq!((&*tries[1][1], &tries[1][2]), ("2", &tries[0][2]));
+    let tries: Vec<_> = project.notes().into_iter().filter(|note| note.what == "a1").collect();
+    assert_eq!(tries[1].attempt, 2);
+    assert_eq!(tries[1].idempotency_key, tries[0].idempotency_key);
 
     let patient = agent("backoff: 1h", "a1@1");
     patient.break_on("a1", "temporary").delivered();

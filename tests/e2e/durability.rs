@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rustix::process::Signal;
 
+use crate::support::plan::Note;
 use crate::support::wait::{jitter, with_enough_time};
 use crate::support::{BINARY, Project, wait_until};
 
@@ -39,7 +40,7 @@ fn killed_at_random_moments_a_run_repeats_no_finished_step_and_loses_none() {
             // Nothing starts after `last`.
             wait_until("a step is done", || {
                 let new = project.notes().split_off(seen);
-                new.len() > 3 || new.iter().any(|[step, ..]| step == "last")
+                new.len() > 3 || new.iter().any(|note| note.what == "last")
             });
         } else {
             jitter(&mut random, Duration::from_millis(300));
@@ -56,13 +57,14 @@ fn killed_at_random_moments_a_run_repeats_no_finished_step_and_loses_none() {
     project.mend("last");
     running.wait().done();
 
-    let (notes, mut keys) = (project.notes(), HashMap::new());
-    for (index, [step, _, key]) in notes.iter().enumerate() {
+    let notes = project.notes();
+    let mut keys = HashMap::new();
+    for (index, Note { what: step, idempotency_key: key, .. }) in notes.iter().enumerate() {
         assert!(done_at.get(step).is_none_or(|at| index < *at), "{step} ran again after it was done");
         assert_eq!(*keys.entry(step).or_insert(key), key);
         // A step starts only once the one before it is on disk, so that one never comes after it.
         if let Some(number) = step.strip_prefix('s') {
-            assert!(!notes[..index].iter().any(|[earlier, ..]| *earlier == format!("p{number}")));
+            assert!(!notes[..index].iter().any(|earlier| earlier.what == format!("p{number}")));
         }
     }
     assert_eq!(keys.len(), 80 * 4 + 1);

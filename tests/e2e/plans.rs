@@ -234,13 +234,11 @@ fn temporary_errors_are_retried_with_one_key_and_on_error_comes_last(driver: Dri
     );
     assert_eq!(project.noted(), "a a a x");
     assert_eq!(project.restart("").exits(75).report["steps"]["a"]["attempts"], 6);
-    let attempts: Vec<_> = project.notes().into_iter().filter(|[what, ..]| what == "a").collect();
-    assert!(
-        attempts
-            .iter()
-            .zip(1..)
-            .all(|([_, attempt, key], number)| *attempt == number.to_string() && *key == attempts[0][2])
-    );
+    let attempts: Vec<_> = project.notes().into_iter().filter(|note| note.what == "a").collect();
+    for (note, number) in attempts.iter().zip(1..) {
+        assert_eq!(note.attempt, number);
+        assert_eq!(note.idempotency_key, attempts[0].idempotency_key);
+    }
     for kind in ["user", "processing"] {
         assert_eq!(project.break_on("a", kind).run("").report["steps"]["a"]["attempts"], 1);
     }

@@ -37,7 +37,7 @@ fn a_key_changes_only_once_its_step_has_succeeded(driver: Driver) {
     project.break_on("b", "user").run("").exits(2);
     project.mend("b").restart("").done();
     project.run("").done();
-    let keys: Vec<String> = project.notes().into_iter().map(|[.., key]| key).collect();
+    let keys: Vec<String> = project.notes().into_iter().map(|note| note.idempotency_key).collect();
     assert_eq!(keys[1], keys[3]);
     assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), 5);
 }

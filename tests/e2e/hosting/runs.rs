@@ -129,7 +129,8 @@ fn sigterm_lets_calls_and_running_steps_finish_and_the_rest_resumes() {
     (host.flags, _) = ("--drain 100ms".to_owned(), files.hold("b"));
     host.serve();
     files.await_note("b", 1);
-    assert_eq!(files.notes()[1][..2], ["b", "1"]);
+    assert_eq!(files.notes()[1].what, "b");
+    assert_eq!(files.notes()[1].attempt, 1);
     host.end(Signal::TERM).done();
     files.mend("b");
     host.serve();

@@ -15,7 +15,8 @@ pub struct Browser {
 
 impl Browser {
     pub fn start(project: &Project) -> Self {
-        let (port, mut command) = (free_port(), project.program("chromedriver"));
+        let port = free_port();
+        let mut command = project.program("chromedriver");
         command.arg(format!("--port={port}"));
         let http = reqwest::blocking::Client::builder()
             .no_proxy()
@@ -30,10 +31,11 @@ impl Browser {
         };
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
             --disable-sync --hide-scrollbars --window-size=1180,1000";
-        let flags: Vec<&str> = flags
-            .split_whitespace()
-            .chain(rustix::process::geteuid().is_root().then_some("--no-sandbox"))
-            .collect();
+        let mut flags: Vec<&str> = flags.split_whitespace().collect();
+        if rustix::process::geteuid().is_root() {
+            // Chromium does not start as root without this.
+            flags.push("--no-sandbox");
+        }
         let wanted =
             json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "SEVERE" } });
         let session = browser.post("", json!({ "capabilities": { "alwaysMatch": wanted } }));
@@ -43,9 +45,9 @@ impl Browser {
     }
 
     fn post(&self, path: &str, body: Value) -> Value {
-        self.http.post(format!("{}{path}", self.session)).json(&body).send().unwrap().json::<Value>().unwrap()
-            ["value"]
-            .take()
+        let response = self.http.post(format!("{}{path}", self.session)).json(&body).send().unwrap();
+        let mut answer: Value = response.json().unwrap();
+        answer["value"].take()
     }
 
     pub fn open(&self, url: &str) {

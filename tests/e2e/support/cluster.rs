@@ -27,31 +27,38 @@ fn temporal_arguments(port: u16, database: Option<&str>) -> Vec<String> {
 }
 
 fn await_namespace(port: u16) {
-    let mut describe = Command::new("temporal");
-    describe
+    let mut count = Command::new("temporal");
+    count
         .args(["workflow", "count", "--address", &format!("127.0.0.1:{port}")])
         .env("TEMPORAL_VERSION_CHECK_DISABLED", "1");
-    wait_until("Temporal is ready", || describe.output().unwrap().status.success());
+    wait_until("Temporal is ready", || count.output().unwrap().status.success());
 }
 
-/// The port of a server that all tests share. It ends when this process does, which closes its input.
+struct SharedTemporal {
+    port: u16,
+    /// A static is never dropped, so this shell kills the server when our end of its input closes.
+    _shell: Child,
+}
+
+/// The port of a server that all tests share. It ends when this process does.
 pub fn shared_temporal() -> u16 {
-    static SERVER: LazyLock<(u16, Child)> = LazyLock::new(|| {
-        let (port, mut command) = (free_port(), Command::new("sh"));
-        command
+    static SERVER: LazyLock<SharedTemporal> = LazyLock::new(|| {
+        let port = free_port();
+        let shell = Command::new("sh")
             .args(["-c", r#"temporal "$@" & read -r _; kill -9 $!"#, "sh"])
-            .args(temporal_arguments(port, None));
-        command
+            .args(temporal_arguments(port, None))
             .env("TEMPORAL_VERSION_CHECK_DISABLED", "1")
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        let child = command.spawn().unwrap();
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let server = SharedTemporal { port, _shell: shell };
         await_namespace(port);
-        (port, child)
+        server
     });
     require_temporal();
-    SERVER.0
+    SERVER.port
 }
 
 /// A Python that has Temporal's own SDK.
@@ -74,7 +81,7 @@ impl Project {
         require_temporal();
         self.with_env("SLUICEGATE_TEMPORAL", format!("127.0.0.1:{port}"))
             .with_env("SLUICEGATE_STORE", "shared")
-            .with_env("TEMPORAL_TASK_QUEUE", sluicegate_runtime::advanced::new_run_id())
+            .with_env("TEMPORAL_TASK_QUEUE", format!("test-{:032x}", fastrand::u128(..)))
     }
 
     pub fn worker(&self, flags: &str) -> Running {

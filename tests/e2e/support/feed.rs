@@ -2,6 +2,7 @@
 
 use super::{Outcome, Project};
 
+/// The time that `@SECOND` stands for.
 pub fn time(second: i64) -> String {
     jiff::Timestamp::from_second(1_700_000_000 + second).unwrap().to_string()
 }
@@ -9,7 +10,8 @@ pub fn time(second: i64) -> String {
 /// `a1@5` is an entry with the id `a` and the title `a1` at second 5, and `-a@5` is a tombstone.
 pub fn element(change: &str) -> String {
     let (title, second) = change.split_once('@').unwrap();
-    let (id, time) = (title.trim_end_matches(|c: char| c.is_ascii_digit()), time(second.parse().unwrap()));
+    let id = title.trim_end_matches(|c: char| c.is_ascii_digit());
+    let time = time(second.parse().unwrap());
     match id.strip_prefix('-') {
         Some(id) => format!("<at:deleted-entry ref='{id}' when='{time}'/>"),
         None => format!("<entry><id>{id}</id><title>{title}</title><updated>{time}</updated></entry>"),
@@ -18,11 +20,13 @@ pub fn element(change: &str) -> String {
 
 /// A page of changes, newest first, and of links that are written `next=URL`.
 pub fn page(items: &str) -> String {
-    let item = |item: &str| {
-        item.split_once('=')
-            .map_or_else(|| element(item), |(rel, href)| format!("<link rel='{rel}' href='{href}'/>"))
-    };
-    let body: String = items.split_whitespace().map(item).collect();
+    let mut body = String::new();
+    for item in items.split_whitespace() {
+        body += &match item.split_once('=') {
+            Some((rel, href)) => format!("<link rel='{rel}' href='{href}'/>"),
+            None => element(item),
+        };
+    }
     format!(
         "<feed xmlns='http://www.w3.org/2005/Atom' xmlns:at='http://purl.org/atompub/tombstones/1.0'>{body}</feed>"
     )
@@ -45,6 +49,7 @@ impl Project {
         self
     }
 
+    /// Runs the agent until it has handled what is new.
     pub fn once(&self) -> Outcome {
         self.sluicegate("agent run agent.yaml --once")
     }

@@ -8,9 +8,11 @@ use serde_json::Value;
 
 use super::plan::expand;
 use super::services::free_port;
-use super::{Outcome, Project, Running, assert_has, guests, wait_until};
+use super::wait::wait_for;
+use super::{Outcome, Project, Running, assert_has, guests};
 use crate::PATIENCE;
 
+/// `sluicegate serve` in a project. It keeps its port and its data when it is ended and served again.
 pub struct Host {
     pub server: Option<Running>,
     pub project: Project,
@@ -73,6 +75,7 @@ impl Host {
     }
 }
 
+/// A client of the server, with one token.
 #[derive(Clone)]
 pub struct Tenant {
     http: Client,
@@ -80,6 +83,7 @@ pub struct Tenant {
     pub token: String,
 }
 
+/// A response that has been read to its end. Each check gives it back, so that checks can be chained.
 pub struct Answer {
     pub status: u16,
     pub headers: reqwest::header::HeaderMap,
@@ -143,14 +147,10 @@ impl Tenant {
         })
     }
 
+    /// Gets a path again and again until its JSON meets the condition, and gives that JSON.
     #[track_caller]
     pub fn until(&self, path: &str, condition: impl Fn(&Value) -> bool) -> Value {
-        let mut seen = Value::Null;
-        wait_until(path, || {
-            seen = self.get(path);
-            condition(&seen)
-        });
-        seen
+        wait_for(&format!("{path} is as expected"), || Some(self.get(path)).filter(&condition))
     }
 
     /// A call whose body is sent piece by piece.
@@ -166,7 +166,8 @@ impl Tenant {
 
     pub fn socket(&self) -> TcpStream {
         let socket = TcpStream::connect(self.url.trim_start_matches("http://")).unwrap();
-        socket.set_read_timeout(Some(PATIENCE)).map(|()| socket).unwrap()
+        socket.set_read_timeout(Some(PATIENCE)).unwrap();
+        socket
     }
 }
 
@@ -185,7 +186,10 @@ impl OpenCall {
     pub fn receives(&mut self, part: &str) -> bool {
         let mut buffer = [0; 4096];
         while !self.received.contains(part) {
-            let count @ 1.. = self.socket.read(&mut buffer).unwrap_or(0) else { return false };
+            let count = self.socket.read(&mut buffer).unwrap_or(0);
+            if count == 0 {
+                return false;
+            }
             self.received += &String::from_utf8_lossy(&buffer[..count]);
         }
         true

@@ -5,6 +5,7 @@ use super::{BINARY, Outcome, Project, repository};
 /// The fenced blocks of a page that are in `language`.
 pub fn blocks(page: &str, language: &str) -> Vec<String> {
     let text = std::fs::read_to_string(repository().join(page)).unwrap();
+    // Prose and fenced blocks take turns.
     let fenced = text.split("\n```").skip(1).step_by(2).filter_map(|block| block.split_once('\n'));
     fenced.filter(|(tag, _)| *tag == language).map(|(_, code)| format!("{code}\n")).collect()
 }

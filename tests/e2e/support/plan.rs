@@ -1,4 +1,8 @@
 //! Writing plans briefly, and reading what their steps and agents noted in `work/journal`.
+//!
+//! The guests `journal` and `probe_agent` append a *note* to that file each time that they are called, so a
+//! test can tell what ran, how often and in which order. After its note, a guest waits for as long as the
+//! test [holds](Project::hold) it, and then fails if the test has [broken](Project::break_on) it.
 
 use serde_json::Value;
 
@@ -7,21 +11,37 @@ use super::{Outcome, Project, Running, wait_until};
 /// Expands `<a>` to a pipeline step `a` that notes "a", and `<a|MORE>` to that with more keys.
 /// `<=TEXT>` is just the `pipeline` key, noting the text.
 pub fn expand(plan: &str) -> String {
+    let pipeline = |say: &str| {
+        format!("pipeline: [{{ use: g/journal.wasm, allow: {{ write: [work] }}, with: {{ say: '{say}' }} }}]")
+    };
     let mut parts = plan.split('<');
     let mut text = parts.next().unwrap().to_owned();
-    for (inside, after) in parts.map(|part| part.split_once('>').unwrap()) {
+    for part in parts {
+        let (inside, after) = part.split_once('>').unwrap();
         let (name, more) = inside.split_once('|').unwrap_or((inside, ""));
-        let pipeline = |say| {
-            format!(
-                "pipeline: [{{ use: g/journal.wasm, allow: {{ write: [work] }}, with: {{ say: '{say}' }} }}]"
-            )
+        text += &match name.strip_prefix('=') {
+            Some(say) => pipeline(say),
+            None => format!("{{ name: {name}, {}, {more} }}", pipeline(name)),
         };
-        text += &name
-            .strip_prefix('=')
-            .map_or_else(|| format!("{{ name: {name}, {}, {more} }}", pipeline(name)), pipeline);
         text += after;
     }
     text
+}
+
+/// One line of the journal.
+pub struct Note {
+    pub what: String,
+    pub attempt: u32,
+    pub idempotency_key: String,
+}
+
+impl Note {
+    /// A line is `WHAT ATTEMPT KEY`, and only its first part may have spaces.
+    fn parse(line: &str) -> Option<Self> {
+        let (rest, key) = line.rsplit_once(' ')?;
+        let (what, attempt) = rest.rsplit_once(' ')?;
+        Some(Self { what: what.to_owned(), attempt: attempt.parse().ok()?, idempotency_key: key.to_owned() })
+    }
 }
 
 impl Project {
@@ -34,33 +54,31 @@ impl Project {
         self.write(&format!("work/fail-{what}"), kind)
     }
 
+    /// Makes the guests wait where they note `what`.
     pub fn hold(&self, what: &str) -> &Self {
         self.write(&format!("work/hold-{what}"), "")
     }
 
     /// Undoes `break_on` and `hold`.
     pub fn mend(&self, what: &str) -> &Self {
-        ["fail", "hold"]
-            .into_iter()
-            .for_each(|how| drop(std::fs::remove_file(self.path(&format!("work/{how}-{what}")))));
+        // The failure goes first, so that a guest which is let go does not find it.
+        for how in ["fail", "hold"] {
+            let _ = std::fs::remove_file(self.path(&format!("work/{how}-{what}")));
+        }
         self
     }
 
-    /// The attempt and the idempotency key of each note, after what it says.
-    pub fn notes(&self) -> Vec<[String; 3]> {
-        let note = |line: &str| {
-            let mut words = line.rsplitn(3, ' ').map(str::to_owned);
-            let (key, attempt, what) = (words.next()?, words.next()?, words.next()?);
-            Some([what, attempt, key])
-        };
-        self.read("work/journal").lines().filter_map(note).collect()
+    pub fn notes(&self) -> Vec<Note> {
+        self.read("work/journal").lines().filter_map(Note::parse).collect()
     }
 
     /// What has been noted since the last call, in order.
     pub fn noted(&self) -> String {
-        let (notes, seen) = (self.notes(), self.read("seen").len());
-        self.write("seen", "x".repeat(notes.len()));
-        notes[seen..].iter().map(|[what, ..]| what.as_str()).collect::<Vec<_>>().join(" ")
+        let notes = self.notes();
+        // The count is kept in the folder, since several projects may stand for one folder.
+        let seen: usize = self.read("seen").parse().unwrap_or(0);
+        self.write("seen", notes.len().to_string());
+        notes[seen..].iter().map(|note| note.what.as_str()).collect::<Vec<_>>().join(" ")
     }
 
     pub fn noted_sorted(&self) -> String {
@@ -71,7 +89,7 @@ impl Project {
     }
 
     pub fn times_noted(&self, what: &str) -> usize {
-        self.notes().iter().filter(|[noted, ..]| noted == what).count()
+        self.notes().iter().filter(|note| note.what == what).count()
     }
 
     #[track_caller]
@@ -79,6 +97,7 @@ impl Project {
         wait_until(&format!("`{what}` is noted {times} times"), || self.times_noted(what) >= times);
     }
 
+    /// What the binary prints for these arguments and `--json`.
     pub fn json(&self, arguments: &str) -> Value {
         serde_json::from_str(&self.sluicegate(&format!("{arguments} --json")).done().stdout).unwrap()
     }
@@ -101,6 +120,7 @@ impl Project {
         self.start(self.command(&format!("restart {} --report report.json {options}", self.latest_run())))
     }
 
+    /// Restarts the latest run, and waits for its end.
     pub fn restart(&self, options: &str) -> Outcome {
         self.start_restart(options).feed("")
     }

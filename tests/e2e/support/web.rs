@@ -35,6 +35,7 @@ pub fn reply(status: u16, headers: &[(&str, &str)], body: impl AsRef<[u8]>) -> R
 }
 
 impl Reply {
+    /// Leaves out this many bytes at the end, and then hangs up.
     pub fn cut(mut self, missing: usize) -> Self {
         self.bytes.truncate(self.bytes.len() - missing);
         Self { hang_up: true, ..self }
@@ -81,7 +82,8 @@ impl Server {
             requests: Arc::default(),
             connections: Arc::default(),
         };
-        let (requests, connections) = (server.requests.clone(), server.connections.clone());
+        let requests = server.requests.clone();
+        let connections = server.connections.clone();
         let handler: Arc<Handler> = Arc::new(move |request| {
             requests.lock().unwrap().push(request.clone());
             handler(request)
@@ -89,7 +91,8 @@ impl Server {
         std::thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 connections.fetch_add(1, SeqCst);
-                let (handler, tls) = (handler.clone(), tls.clone());
+                let handler = handler.clone();
+                let tls = tls.clone();
                 std::thread::spawn(move || match tls {
                     Some(tls) => serve(
                         rustls::StreamOwned::new(rustls::ServerConnection::new(tls).unwrap(), socket),
@@ -111,11 +114,14 @@ impl Server {
     }
 }
 
-fn serve(stream: impl Read + Write, handler: &Handler) -> Option<()> {
+/// Answers the requests of one connection, until either side ends it.
+fn serve(stream: impl Read + Write, handler: &Handler) {
     let mut stream = BufReader::new(stream);
-    loop {
-        let reply = handler(&read_request(&mut stream)?);
-        stream.get_mut().write_all(&reply.bytes).ok().filter(|()| !reply.hang_up)?;
+    while let Some(request) = read_request(&mut stream) {
+        let reply = handler(&request);
+        if stream.get_mut().write_all(&reply.bytes).is_err() || reply.hang_up {
+            return;
+        }
     }
 }
 

@@ -34,8 +34,9 @@ fn a_plan_outlives_a_worker_and_a_restart_of_temporal_and_repeats_no_finished_st
     let others = [(); 2].map(|()| project.worker("--allow-write work"));
     drop(doomed);
     project.await_note("b", 2);
-    let (lost, again) = (&project.notes()[1], &project.notes()[2]);
-    assert_eq!((&*lost[1], &*again[1], &lost[2]), ("1", "2", &again[2]));
+    let notes = project.notes();
+    assert_eq!([notes[1].attempt, notes[2].attempt], [1, 2]);
+    assert_eq!(notes[1].idempotency_key, notes[2].idempotency_key);
 
     // This step ends while Temporal is away, and its worker leaves a receipt.
     project.mend("b").await_note("c", 1);

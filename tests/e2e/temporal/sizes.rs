@@ -20,7 +20,8 @@ fn a_plan_goes_on_in_a_new_history_with_its_variables_and_timers() {
     let (_temporal, _worker) = (project.temporal(port, &limits), project.worker("--allow-write work"));
     project.break_on("bad", "user").run("").fails("user", "bad").steps("s0:done s59:done");
     let report = project.mend("bad").restart("").done().report;
-    assert_eq!((project.notes().len(), &project.notes()[63][0]), (64, &"first-last".to_owned()));
+    assert_eq!(project.notes().len(), 64);
+    assert_eq!(project.notes()[63].what, "first-last");
     assert_eq!(report["steps"]["s30"]["outputs"], json!({ "journal.output": ["s30"] }));
 }
 
