@@ -47,13 +47,19 @@ pub struct Activity {
 }
 
 impl Activity {
-    /// Its `with`, and each list of `values`.
-    pub(crate) fn templates(&self) -> impl Iterator<Item = Value> {
+    /// Each `{ values: [...] }` in its `from`.
+    pub(crate) fn literal_values(&self) -> impl Iterator<Item = &[Value]> {
         let feeds = self.from.iter().flat_map(Connections::feeds);
-        let literals = feeds.filter_map(|feed| {
-            if let Feed::Values(values) = feed { Some(values.clone().into()) } else { None }
-        });
-        self.with.clone().map(Value::from).into_iter().chain(literals)
+        feeds.filter_map(|feed| match feed {
+            Feed::Values(values) => Some(values.as_slice()),
+            Feed::Output(_) => None,
+        })
+    }
+
+    /// The values in which variables are substituted: its `with`, and each list of `values`.
+    pub(crate) fn templates(&self) -> impl Iterator<Item = Value> {
+        let with = self.with.clone().map(Value::from);
+        with.into_iter().chain(self.literal_values().map(Value::from))
     }
 }
 
@@ -89,19 +95,30 @@ impl Connections {
 impl TryFrom<Value> for Connections {
     type Error = String;
 
+    /// A map names ports, unless its only key is `values`.
     fn try_from(value: Value) -> Result<Self, String> {
         match value {
-            Value::Object(ports) if !(ports.len() == 1 && ports.contains_key("values")) => {
-                let ports = ports.into_iter().map(|(port, value)| Ok((port, feeds(value)?)));
-                ports.collect::<Result<_, String>>().map(Self::ByPort)
+            Value::Object(ports) if ports.len() != 1 || !ports.contains_key("values") => {
+                let mut by_port = IndexMap::new();
+                for (port, feeds) in ports {
+                    by_port.insert(port, parse_feeds(feeds)?);
+                }
+                Ok(Self::ByPort(by_port))
             }
-            other => feeds(other).map(Self::First),
+            feeds => Ok(Self::First(parse_feeds(feeds)?)),
         }
     }
 }
 
-fn feeds(value: Value) -> Result<Vec<Feed>, String> {
-    let feed = |value: Value| match value {
+fn parse_feeds(one_or_many: Value) -> Result<Vec<Feed>, String> {
+    match one_or_many {
+        Value::Array(many) => many.into_iter().map(parse_feed).collect(),
+        one => Ok(vec![parse_feed(one)?]),
+    }
+}
+
+fn parse_feed(value: Value) -> Result<Feed, String> {
+    match value {
         Value::String(name) => Ok(Feed::Output(name)),
         Value::Object(mut literal) if literal.len() == 1 => match literal.remove("values") {
             Some(Value::Array(values)) => Ok(Feed::Values(values)),
@@ -110,10 +127,6 @@ fn feeds(value: Value) -> Result<Vec<Feed>, String> {
         other => {
             Err(format!("`from` takes `NAME`, `NAME.PORT` or `{{ values: [...] }}`, but this is `{other}`"))
         }
-    };
-    match value {
-        Value::Array(items) => items.into_iter().map(feed).collect(),
-        one => feed(one).map(|feed| vec![feed]),
     }
 }
 
@@ -134,5 +147,26 @@ impl JsonSchema for Connections {
         ]});
         let several = json_schema!({ "anyOf": [one, { "type": "array", "items": one }] });
         json_schema!({ "anyOf": [several, { "type": "object", "additionalProperties": several }] })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_map_in_from_names_ports_unless_it_is_a_literal() {
+        let output = Feed::Output("a.b".into());
+        let literal = Feed::Values(vec![json!(1)]);
+        assert_eq!(json!({ "values": [1] }).try_into(), Ok(Connections::First(vec![literal.clone()])));
+        assert_eq!(
+            json!({ "left": ["a.b", { "values": [1] }] }).try_into(),
+            Ok(Connections::ByPort([("left".to_owned(), vec![output, literal])].into()))
+        );
+        for wrong in [json!(7), json!({ "values": "a" }), json!([["a"]])] {
+            Connections::try_from(wrong).unwrap_err();
+        }
     }
 }

@@ -1,4 +1,8 @@
 //! The one error type: what went wrong, whose fault it was, where, and what to do about it.
+//!
+//! A [`Failure`] is plain data. It is stored with a run, sent between machines and shown in reports as
+//! the JSON of its [`Facts`], so the errors that caused it are kept as text. The facts are boxed, which
+//! keeps every `Result` small.
 
 use std::error::Error;
 use std::fmt;
@@ -140,8 +144,11 @@ impl Failure {
     /// Adds `error` and its sources to the causes.
     #[must_use]
     pub fn because(mut self, error: &(dyn Error + '_)) -> Self {
-        self.causes.push(error.to_string());
-        self.causes.extend(std::iter::successors(error.source(), |e| (*e).source()).map(ToString::to_string));
+        let mut next = Some(error);
+        while let Some(cause) = next {
+            self.causes.push(cause.to_string());
+            next = cause.source();
+        }
         self
     }
 
@@ -183,6 +190,35 @@ impl fmt::Display for Failure {
             write!(f, "{activity}: ")?;
         }
         f.write_str(&self.message)?;
-        self.causes.iter().try_for_each(|cause| write!(f, ": {cause}"))
+        for cause in &self.causes {
+            write!(f, ": {cause}")?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[derive(Debug, thiserror::Error)]
+    #[error("outer")]
+    struct Outer(#[source] std::io::Error);
+
+    #[test]
+    fn it_is_shown_with_its_activity_and_every_cause() {
+        let cause = Outer(std::io::Error::other("inner"));
+        let failure = Failure::user("bad-row", "no good").because(&cause).in_activity("load");
+        assert_eq!(failure.to_string(), "load: no good: outer: inner");
+    }
+
+    #[test]
+    fn it_is_stored_without_the_facts_that_it_lacks() {
+        let failure = Failure::of(Code::Timeout, "late");
+        let stored = json!({ "kind": "processing", "code": "timeout", "message": "late", "causes": [] });
+        assert_eq!(json!(failure), stored);
+        assert_eq!(serde_json::from_value::<Failure>(stored).unwrap(), failure);
     }
 }

@@ -7,13 +7,22 @@
 //! assert!(!workflow.is_plan());
 //! # Ok::<(), sluicegate_workflow::Failure>(())
 //! ```
+//!
+//! A [`Source`] is the text of a file. It is parsed into a tree of [`Step`]s, from YAML or JSON by
+//! serde and from XML by `perform.rs`. The checks in `check/` then make that tree a [`Workflow`], so
+//! whoever holds one can rely on its shape, its names and its variables. An [`Agent`] is made from its
+//! file in the same way. `step.rs` says where a new kind of step goes.
+//!
+//! [`Failure`], the one error type of the host, is here too, since every other crate depends on this one.
 
 mod activity;
 mod agent;
 mod check;
 mod code;
 mod failure;
+mod given;
 mod grants;
+mod mistake;
 mod perform;
 mod source;
 mod step;

@@ -1,4 +1,20 @@
 //! A step: a pipeline, or a serial, parallel or case arrangement of other steps.
+//!
+//! [`Step`] is the step as it is written, with a field for every key of every kind. That lets the parser
+//! suggest a key that was mistyped, and lets the checks say where a misplaced key belongs. Once a step
+//! has been checked, [`Step::body`] says which kind it is. The doc comments of the fields are what an
+//! editor shows, through the JSON Schema.
+//!
+//! # Adding a kind of step
+//!
+//! 1. Parse it here. Give [`Step`] its keys and [`Body`] a variant, and return that from [`Step::body`].
+//!    If it holds other steps, add them to [`Step::children`].
+//! 2. Check it in `check/`. `keys.rs` lists the kinds and where each key is allowed, `steps.rs` names the
+//!    children, and `variables.rs` knows which variables a kind reads and declares.
+//! 3. Run it in the crate `sluicegate-plan`, starting from `reducer/mod.rs`.
+//!
+//! Code that treats each kind differently matches on [`Body`] without a wildcard, so that the compiler
+//! points it out.
 
 use std::cell::RefCell;
 use std::num::NonZeroU32;
@@ -92,58 +108,72 @@ pub enum Body<'a> {
     Case(&'a str),
 }
 
+impl Body<'_> {
+    /// Whether a child sees the variables that the children before it have `set`.
+    pub fn passes_variables_between_children(self) -> bool {
+        match self {
+            Self::Serial => true,
+            Self::Pipeline(_) | Self::Parallel | Self::Case(_) => false,
+        }
+    }
+}
+
 impl Step {
     /// What the step does, once its workflow has been checked.
     pub fn body(&self) -> Body<'_> {
-        match (&self.pipeline, &self.parallel, &self.case) {
-            (Some(activities), ..) => Body::Pipeline(activities),
-            (_, Some(_), _) => Body::Parallel,
-            (.., Some(variable)) => Body::Case(variable),
-            _ => Body::Serial,
+        if let Some(activities) = &self.pipeline {
+            Body::Pipeline(activities)
+        } else if self.parallel.is_some() {
+            Body::Parallel
+        } else if let Some(variable) = &self.case {
+            Body::Case(variable)
+        } else {
+            Body::Serial
         }
     }
 
     /// The steps directly inside, in order. Exception steps are not among them.
     pub fn children(&self) -> impl Iterator<Item = &Step> {
-        [&self.serial, &self.parallel, &self.when]
-            .into_iter()
-            .flatten()
-            .flatten()
-            .chain(self.otherwise.as_deref())
+        let serial = self.serial.iter().flatten();
+        let parallel = self.parallel.iter().flatten();
+        let branches = self.when.iter().flatten().chain(self.otherwise.as_deref());
+        serial.chain(parallel).chain(branches)
+    }
+
+    /// The activities of its own pipeline. Other kinds of step have none.
+    pub(crate) fn activities(&self) -> &[Activity] {
+        self.pipeline.as_deref().unwrap_or_default()
     }
 
     /// Whether the step runs when its turn comes.
     pub fn is_enabled(&self) -> bool {
-        self.enabled != Some(false)
+        self.enabled.unwrap_or(true)
     }
 
     /// The names of the variables in its pipeline's `with` and `values`.
     pub fn variables_used(&self) -> Vec<String> {
         let names = RefCell::new(Vec::new());
-        let note = |name: &str| {
+        let note_name = |name: &str| {
             names.borrow_mut().push(name.to_owned());
             Ok(Lookup::Later)
         };
-        // A step that has been checked expands without error.
-        self.pipeline
-            .iter()
-            .flatten()
-            .flat_map(Activity::templates)
-            .for_each(|value| drop(expand(value, &note)));
+        for template in self.activities().iter().flat_map(Activity::templates) {
+            // A step that has been checked expands without error.
+            let _ = expand(template, &note_name);
+        }
         names.into_inner()
     }
 
-    /// The conditions that are written on the step. A `when` has exactly one.
+    /// The conditions that are written on the step. A `when` has exactly one, and an `else` has none.
     pub fn conditions(&self) -> impl Iterator<Item = Condition> {
-        [
+        let conditions = [
             self.equals.clone().map(Condition::Equals),
             self.not_equals.clone().map(Condition::NotEquals),
             self.less_than.clone().map(Condition::LessThan),
             self.greater_than.clone().map(Condition::GreaterThan),
             self.is_null.map(Condition::IsNull),
-        ]
-        .into_iter()
-        .flatten()
+        ];
+        conditions.into_iter().flatten()
     }
 }
 
@@ -218,4 +248,18 @@ pub enum Exclusive {
     Wait,
     /// Fails with a temporary error.
     Fail,
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_variables_used_are_those_in_with_and_values_that_are_not_escaped() {
+        let activity = json!({ "use": "x", "with": { "k": "${a}/$${b}" }, "from": { "values": ["${ c }"] } });
+        let step: Step = serde_json::from_value(json!({ "pipeline": [activity] })).unwrap();
+        assert_eq!(step.variables_used(), ["a", "c"]);
+    }
 }

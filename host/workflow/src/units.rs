@@ -32,13 +32,14 @@ impl FromStr for Span {
     fn from_str(text: &str) -> Result<Self, String> {
         // humantime reads `5M` as five months, which nobody who writes a timeout means.
         let spelled = text.trim().to_lowercase();
-        match spelled.parse::<f64>() {
+        let duration = match spelled.parse::<f64>() {
             Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
             Err(_) => humantime::parse_duration(&spelled).ok(),
+        };
+        match duration {
+            Some(duration) if duration <= Self::LONGEST => Ok(Self(duration)),
+            _ => Err(format!("`{text}` is not a duration; write it like `30s`, `250ms` or `2h`")),
         }
-        .filter(|duration| *duration <= Self::LONGEST)
-        .map(Self)
-        .ok_or_else(|| format!("`{text}` is not a duration; write it like `30s`, `250ms` or `2h`"))
     }
 }
 
@@ -69,16 +70,17 @@ impl FromStr for Size {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.trim()
-            .parse::<bytesize::ByteSize>()
-            .map(|size| Self(size.as_u64()))
-            .map_err(|_| format!("`{text}` is not a size; write it like `256MiB` or `1GiB`"))
+        match text.trim().parse::<bytesize::ByteSize>() {
+            Ok(size) => Ok(Self(size.as_u64())),
+            Err(_) => Err(format!("`{text}` is not a size; write it like `256MiB` or `1GiB`")),
+        }
     }
 }
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&bytesize::ByteSize(self.0).display().iec().to_string().replace(".0 ", " "))
+        let with_one_decimal = bytesize::ByteSize(self.0).display().iec().to_string();
+        f.pad(&with_one_decimal.replace(".0 ", " "))
     }
 }
 
@@ -100,6 +102,7 @@ impl From<Span> for String {
     }
 }
 
+/// Lets a file give the unit as a string or as a number, and says so in the JSON Schema.
 macro_rules! written_as_text_or_number {
     ($unit:ident, $example:literal) => {
         impl TryFrom<Value> for $unit {
@@ -124,3 +127,35 @@ macro_rules! written_as_text_or_number {
 
 written_as_text_or_number!(Span, "30s");
 written_as_text_or_number!(Size, "256MiB");
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_read_as_people_write_them() {
+        for (text, milliseconds) in [
+            ("250ms", 250),
+            ("30", 30_000),
+            ("0.5", 500),
+            ("1.5h", 5_400_000),
+            ("1h 30m", 5_400_000),
+            ("5M", 300_000),
+            ("2 Minutes", 120_000),
+        ] {
+            assert_eq!(text.parse(), Ok(Span(Duration::from_millis(milliseconds))), "{text}");
+        }
+        for text in ["-1", "", "1e400", "soon", "NaN"] {
+            text.parse::<Span>().unwrap_err();
+        }
+    }
+
+    #[test]
+    fn sizes_are_read_as_people_write_them() {
+        for (text, bytes) in
+            [("256MiB", 256 << 20), ("1 gib", 1 << 30), ("1.5KiB", 1536), ("2MB", 2_000_000), ("42", 42)]
+        {
+            assert_eq!(text.parse(), Ok(Size(bytes)), "{text}");
+        }
+    }
+}

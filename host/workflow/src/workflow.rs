@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use crate::{Activity, Code, Failure, Pointer, Source, Span, Step, Variables, check, did_you_mean};
+use crate::{Activity, Failure, Pointer, Source, Span, Step, check, perform};
 
 /// A workflow that has passed every check that needs no component.
 #[derive(Clone, Debug)]
@@ -28,9 +28,10 @@ impl Workflow {
 
     /// Parses a source that has been read already.
     pub fn from_source(mut source: Source) -> Result<Self, Failure> {
-        let root = if crate::perform::is_meant(&source) {
-            crate::perform::read(&mut source)?
+        let root = if perform::looks_like_xml(&source) {
+            perform::read(&mut source)?
         } else {
+            // An empty file is a step with no keys, so the checks get to say what it lacks.
             source.parse::<Option<Step>>()?.unwrap_or_default()
         };
         Self::checked(source, root, &[])
@@ -51,49 +52,34 @@ impl Workflow {
         Self::from_step(Step { pipeline: Some(activities.into_iter().collect()), ..Step::default() })
     }
 
-    pub(crate) fn checked(source: Source, mut root: Step, provided: &[&str]) -> Result<Self, Failure> {
-        check::check(&mut root, provided).map_err(|(at, failure)| source.locate(&at, failure))?;
+    /// The one way to make a workflow. Its steps may use `extra_variables` without declaring them.
+    pub(crate) fn checked(source: Source, mut root: Step, extra_variables: &[&str]) -> Result<Self, Failure> {
+        check::check_workflow(&mut root, extra_variables).map_err(|mistake| mistake.locate_in(&source))?;
         Ok(Self { source, root, imposed_timeout: None })
-    }
-
-    /// Reads each given text as a number or a boolean, where the variable's default is one.
-    pub fn typed(&self, mut given: Variables) -> Variables {
-        for (name, default) in self.enabled_steps().flat_map(|step| &step.variables) {
-            let Some(value) = given.get_mut(name) else { continue };
-            let text = value.as_str().unwrap_or_default().trim().to_lowercase();
-            match (serde_json::from_str(&text), default) {
-                (Ok(truth @ Value::Bool(_)), Value::Bool(_)) => *value = truth,
-                // An integer that is too large would lose digits.
-                (Ok(Value::Number(number)), Value::Number(_))
-                    if !number.is_f64() || text.contains(['.', 'e']) =>
-                {
-                    *value = number.into()
-                }
-                _ => {}
-            }
-        }
-        given
     }
 
     /// Whether it was read from a perform document, which has no way to grant anything.
     pub fn is_perform_document(&self) -> bool {
-        crate::perform::is_meant(&self.source)
+        perform::looks_like_xml(&self.source)
     }
 
-    /// The same workflow, with each activity of its top pipeline changed.
-    pub fn with_each_activity(mut self, change: impl FnMut(&mut Activity)) -> Result<Self, Failure> {
-        self.root.pipeline.iter_mut().flatten().for_each(change);
+    /// The same workflow, with each activity of its top pipeline changed. It is checked again.
+    pub fn with_each_activity(mut self, mut change: impl FnMut(&mut Activity)) -> Result<Self, Failure> {
+        for activity in self.root.pipeline.iter_mut().flatten() {
+            change(activity);
+        }
         Self::checked(self.source, self.root, &[])
     }
 
     /// The same workflow with another `timeout` at its top.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Span) -> Self {
-        (self.root.timeout, self.imposed_timeout) = (Some(timeout), Some(timeout));
+        self.root.timeout = Some(timeout);
+        self.imposed_timeout = Some(timeout);
         self
     }
 
-    /// What [`with_timeout`](Self::with_timeout) was given.
+    /// What [`with_timeout`](Self::with_timeout) was given, which the source's text does not show.
     pub fn imposed_timeout(&self) -> Option<Span> {
         self.imposed_timeout
     }
@@ -103,7 +89,7 @@ impl Workflow {
         &self.source
     }
 
-    /// The step that the file is.
+    /// The outermost step, whose keys are those at the top of the file.
     pub fn root(&self) -> &Step {
         &self.root
     }
@@ -123,16 +109,12 @@ impl Workflow {
         self.enabled_paths().into_iter().filter_map(|path| path.last().copied())
     }
 
-    /// As [`enabled_steps`](Self::enabled_steps), but each as the way down to it.
+    /// As [`enabled_steps`](Self::enabled_steps), but each step comes after those that it is in.
     pub fn enabled_paths(&self) -> Vec<Vec<&Step>> {
-        let tops = self.root.exceptions.values().rev().chain([&self.root]);
-        let (mut waiting, mut paths) = (tops.map(|top| vec![top]).collect::<Vec<_>>(), Vec::new());
-        while let Some(path) = waiting.pop() {
-            let Some(step) = path.last().filter(|step| step.is_enabled()) else { continue };
-            let first = waiting.len();
-            waiting.extend(step.children().map(|child| [path.as_slice(), &[child]].concat()));
-            waiting[first..].reverse();
-            paths.push(path);
+        let mut paths = Vec::new();
+        add_enabled_paths(&self.root, &[], &mut paths);
+        for exception in self.root.exceptions.values() {
+            add_enabled_paths(exception, &[], &mut paths);
         }
         paths
     }
@@ -141,50 +123,12 @@ impl Workflow {
     pub fn uses(&self) -> IndexMap<&str, Pointer> {
         let mut uses = IndexMap::new();
         for step in self.enabled_steps() {
-            for (index, activity) in step.pipeline.iter().flatten().enumerate() {
+            for (index, activity) in step.activities().iter().enumerate() {
                 uses.entry(activity.component.as_str())
                     .or_insert_with(|| step.at.child("pipeline").child(index).child("use"));
             }
         }
         uses
-    }
-
-    /// Checks the values given for a run: each names a variable, and none that is required is missing.
-    ///
-    /// A given value replaces the default at the top of the file, and fills a `null` further down.
-    /// With `partial`, one that is required may be missing.
-    pub fn check_variables(&self, given: &Variables, partial: bool) -> Result<(), Failure> {
-        let steps: Vec<&Step> = self.enabled_steps().collect();
-        let required = || {
-            let declared =
-                steps.iter().flat_map(|step| step.variables.iter().map(move |entry| (*step, entry)));
-            declared.filter(|(_, (_, default))| default.is_null()).map(|(step, (name, _))| (step, name))
-        };
-        let settable = || self.root.variables.keys().chain(required().map(|(_, name)| name));
-        if let Some(name) = given.keys().find(|name| !settable().any(|known| known == *name)) {
-            let failure =
-                Failure::of(Code::UnknownVariable, format!("the workflow has no variable `{name}` to set"));
-            return Err(failure.hint(did_you_mean(name, settable().map(String::as_str))));
-        }
-        match required().find(|(_, name)| !partial && !given.contains_key(*name)) {
-            None => Ok(()),
-            Some((step, name)) => {
-                let failure =
-                    Failure::of(Code::MissingVariable, format!("the variable `{name}` is required")).hint(
-                        format!(
-                            "set it with `--var {name}=…`; over HTTP with `?var.{name}=…`, or in `variables`"
-                        ),
-                    );
-                Err(self.locate(&step.at.child("variables").child(name), failure))
-            }
-        }
-    }
-
-    /// The value that `step` declares for a variable, once the `given` values are applied.
-    pub fn declared<'a>(step: &'a Step, name: &str, given: &'a Variables) -> Option<&'a Value> {
-        let default = step.variables.get(name)?;
-        let settable = default.is_null() || step.at.as_str().is_empty();
-        given.get(name).filter(|_| settable).or(Some(default))
     }
 
     /// Points `failure` at a part of the file.
@@ -198,5 +142,48 @@ impl Workflow {
         let mut schema = schemars::schema_for!(Step);
         schema.insert("title".to_owned(), "Sluicegate workflow".into());
         schema.to_value()
+    }
+}
+
+fn add_enabled_paths<'a>(step: &'a Step, ancestors: &[&'a Step], paths: &mut Vec<Vec<&'a Step>>) {
+    if !step.is_enabled() {
+        return;
+    }
+    let path = [ancestors, &[step]].concat();
+    paths.push(path.clone());
+    for child in step.children() {
+        add_enabled_paths(child, &path, paths);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pipeline_is_a_plan_only_if_it_has_a_key_that_needs_the_plan_rules() {
+        let is_plan = |keys| Workflow::parse(&format!("pipeline: [{{ use: x }}]\n{keys}")).unwrap().is_plan();
+        assert!(!is_plan("timeout: 1s"));
+        for keys in ["retry: { attempts: 2 }", "on_error: {}", "exclusive: wait", "enabled: false"] {
+            assert!(is_plan(keys), "{keys}");
+        }
+    }
+
+    #[test]
+    fn steps_are_listed_in_order_without_those_that_are_disabled() {
+        let workflow = Workflow::parse(
+            "exceptions: { alert: { pipeline: [{ use: mail }, { use: read }] } }
+serial:
+  - { name: outer, parallel: [{ name: inner, pipeline: [{ use: read }] }] }
+  - { enabled: false, serial: [{ pipeline: [{ use: unused }] }] }
+  - { name: last, serial: [] }",
+        )
+        .unwrap();
+        let names: Vec<_> = workflow.enabled_steps().map(|step| &step.name).collect();
+        assert_eq!(names, ["main", "outer", "inner", "last", "alert"]);
+
+        let uses = workflow.uses();
+        assert_eq!(uses.keys().copied().collect::<Vec<_>>(), ["read", "mail"]);
+        assert_eq!(uses["read"].as_str(), "/serial/0/parallel/0/pipeline/0/use");
     }
 }
