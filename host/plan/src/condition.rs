@@ -16,15 +16,54 @@ pub(crate) fn holds(condition: &Condition, value: &Value) -> bool {
     }
 }
 
-/// Two numbers compare as numbers, even if they came as text. Anything else but null compares as text.
+/// Two numbers compare as numbers, even if they came as text. Anything else compares as text, except
+/// that null is neither less than, equal to nor greater than anything.
 fn compare(value: &Value, other: &Value) -> Option<Ordering> {
-    let (left, right) = (as_text(value), as_text(other));
-    let whole = |text: &str| text.trim().parse::<i128>().ok();
-    let real = |text: &str| text.trim().parse::<f64>().ok().filter(|number| number.is_finite());
-    match (whole(&left).zip(whole(&right)), real(&left).zip(real(&right))) {
-        _ if value.is_null() => None,
-        (Some((left, right)), _) => Some(left.cmp(&right)),
-        (_, Some((left, right))) => left.partial_cmp(&right),
-        _ => Some(left.cmp(&right)),
+    if value.is_null() {
+        return None;
+    }
+    let left = as_text(value);
+    let right = as_text(other);
+    // Integers come first, since a float cannot tell large ones apart.
+    if let Some(left) = parse_integer(&left)
+        && let Some(right) = parse_integer(&right)
+    {
+        Some(left.cmp(&right))
+    } else if let Some(left) = parse_float(&left)
+        && let Some(right) = parse_float(&right)
+    {
+        left.partial_cmp(&right)
+    } else {
+        Some(left.cmp(&right))
+    }
+}
+
+fn parse_integer(text: &str) -> Option<i128> {
+    text.trim().parse().ok()
+}
+
+fn parse_float(text: &str) -> Option<f64> {
+    text.trim().parse::<f64>().ok().filter(|number| number.is_finite())
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn numbers_compare_as_numbers_and_the_rest_as_text() {
+        assert!(holds(&Condition::GreaterThan(json!("9")), &json!("10")));
+        assert!(holds(&Condition::Equals(json!(1)), &json!(" 1.0 ")));
+        assert!(holds(&Condition::NotEquals(json!("9007199254740993")), &json!("9007199254740992")));
+        assert!(holds(&Condition::LessThan(json!("v9")), &json!("v10")));
+    }
+
+    #[test]
+    fn null_differs_from_everything_and_has_no_order() {
+        assert!(holds(&Condition::NotEquals(json!("null")), &Value::Null));
+        assert!(!holds(&Condition::LessThan(json!("z")), &Value::Null));
+        assert!(!holds(&Condition::GreaterThan(json!("a")), &Value::Null));
     }
 }

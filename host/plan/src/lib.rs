@@ -1,7 +1,8 @@
 //! The rules of a plan, as a pure reducer: a [`State`] and an [`Event`] give [`Command`]s.
 //!
 //! There is no I/O and no clock here. A driver carries the commands out and feeds back what
-//! happens, and every driver so follows the same rules.
+//! happens, so every driver follows the same rules. `reducer/mod.rs` describes a step's life, and is
+//! the place to start reading.
 //!
 //! ```
 //! use sluicegate_plan::{Command, Event, Plan, Start};
@@ -23,6 +24,8 @@ mod record;
 mod reducer;
 mod restart;
 mod state;
+#[cfg(test)]
+mod testing;
 mod variables;
 
 pub use backoff::backoff;

@@ -1,6 +1,7 @@
 //! A workflow's steps, laid out for the reducer. It never changes during a run.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use sluicegate_workflow::{Step, Variables, Workflow};
@@ -21,30 +22,48 @@ pub struct Start {
 /// The rules of one run of a workflow.
 pub struct Plan<'a> {
     pub(crate) start: Start,
-    /// The file's step is first. Each step's children are next to one another, after it.
-    pub(crate) steps: Vec<Definition<'a>>,
-    pub(crate) exceptions: HashMap<&'a str, usize>,
+    /// The file's own step, then the exception steps, and then all that is in them, breadth first.
+    pub(crate) definitions: Vec<Definition<'a>>,
+    exceptions: HashMap<&'a str, DefinitionId>,
 }
 
+/// An index into a plan's definitions. A stored [`State`] holds these, so their order must not change.
+pub(crate) type DefinitionId = usize;
+
+pub(crate) const ROOT_DEFINITION: DefinitionId = 0;
+
+/// A step as the file has it. An exception step has one definition, however many copies of it run.
 pub(crate) struct Definition<'a> {
     pub(crate) step: &'a Step,
-    pub(crate) children: std::ops::Range<usize>,
+    pub(crate) children: Range<DefinitionId>,
+}
+
+impl<'a> Definition<'a> {
+    fn without_children(step: &'a Step) -> Self {
+        Self { step, children: 0..0 }
+    }
 }
 
 impl<'a> Plan<'a> {
     /// Lays out a workflow.
     pub fn new(workflow: &'a Workflow, start: Start) -> Self {
         let root = workflow.root();
-        let unlinked = |step| Definition { step, children: 0..0 };
-        let mut steps: Vec<_> = [root].into_iter().chain(root.exceptions.values()).map(unlinked).collect();
-        let mut next = 0;
-        while let Some(step) = steps.get(next).map(|definition| definition.step) {
-            let first = steps.len();
-            steps.extend(step.children().map(unlinked));
-            steps[next].children = first..steps.len();
-            next += 1;
+        let mut definitions = vec![Definition::without_children(root)];
+        let mut exceptions = HashMap::new();
+        for (name, step) in &root.exceptions {
+            exceptions.insert(name.as_str(), definitions.len());
+            definitions.push(Definition::without_children(step));
         }
-        Self { start, steps, exceptions: root.exceptions.keys().map(String::as_str).zip(1..).collect() }
+
+        let mut parent = ROOT_DEFINITION;
+        while parent < definitions.len() {
+            let step = definitions[parent].step;
+            let first_child = definitions.len();
+            definitions.extend(step.children().map(Definition::without_children));
+            definitions[parent].children = first_child..definitions.len();
+            parent += 1;
+        }
+        Self { start, definitions, exceptions }
     }
 
     /// What the run was given.
@@ -54,11 +73,12 @@ impl<'a> Plan<'a> {
 
     /// The step of the workflow that `id` stands for.
     pub fn step(&self, state: &State, id: StepId) -> &'a Step {
-        self.steps[state.nodes[id].definition].step
+        self.definitions[state.nodes[id].definition].step
     }
 
     /// The exception step that a step's `on_error` runs.
-    pub(crate) fn exception_of(&self, step: &Step) -> Option<usize> {
-        self.exceptions.get(step.on_error.as_ref()?.run.as_deref()?).copied()
+    pub(crate) fn exception_of(&self, step: &Step) -> Option<DefinitionId> {
+        let name = step.on_error.as_ref()?.run.as_deref()?;
+        self.exceptions.get(name).copied()
     }
 }

@@ -69,3 +69,16 @@ impl StepStatus {
         matches!(self, Self::Running | Self::Retrying)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_variable_that_was_set_to_null_is_still_set_after_it_has_been_stored() {
+        let record = Record { value: Some([Value::Null]), ..Record::default() };
+        let stored = serde_json::to_string(&record).unwrap();
+        assert_eq!(serde_json::from_str::<Record>(&stored).unwrap(), record);
+        assert_eq!(serde_json::from_str::<Record>("{}").unwrap().value, None);
+    }
+}

@@ -1,52 +1,117 @@
 //! Deciding what a restart keeps, before the run begins again.
+//!
+//! The reducer passes over any step whose record says that it has ended. So a restart only has to edit
+//! records: it makes each step that is to run again `pending`, and the run then begins as usual.
+//!
+//! The walk goes down from the root, and stops at a step that is complete, which keeps all that is in it.
+//! That gives both `from-failure` and `failed-children`. Below a step with `restart: all-children` that had
+//! begun, it stops at nothing. An exception step always starts afresh for the next failure.
+//!
+//! A step that is reset has its `retry` attempts again. It keeps its counts of attempts and successes,
+//! from which its history and its idempotency keys come, and a `case` keeps its branch unless everything
+//! in it runs again.
 
 use sluicegate_workflow::{Code, Failure, Restart, did_you_mean};
 
+use crate::state::ROOT;
 use crate::{Plan, Record, State, StepId, StepStatus};
+
+/// How much of a step, and of what is in it, is to run again.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rerun {
+    Unfinished,
+    Everything,
+}
 
 impl Plan<'_> {
     /// Turns the state of a run that failed or was stopped into the state to begin again from.
     ///
     /// A run whose process died needs no such thing: it goes on exactly where it was.
     pub fn restart(&self, state: &mut State) {
-        self.reset(state, 0, false);
+        self.reset(state, ROOT, Rerun::Unfinished);
     }
 
     /// Marks a step as complete, so that the run goes past it.
     pub fn skip(&self, state: &mut State, name: &str) -> Result<(), Failure> {
-        let id = state.steps().find(|id| state.name(*id) == name).ok_or_else(|| {
-            Failure::of(Code::UnknownStep, format!("the plan has no step `{name}`"))
-                .hint(did_you_mean(name, state.steps().map(|id| state.name(id))))
-        })?;
-        state.mark_skipped(id, &mut drop);
+        let Some(id) = state.find(name) else {
+            return Err(Failure::of(Code::UnknownStep, format!("the plan has no step `{name}`"))
+                .hint(did_you_mean(name, state.steps().map(|id| state.name(id)))));
+        };
+        state.mark_skipped(id, &mut Vec::new());
         Ok(())
     }
 
-    /// With `all`, even what had succeeded is to run again.
-    pub(crate) fn reset(&self, state: &mut State, id: StepId, all: bool) {
-        let reruns_children = self.step(state, id).restart == Some(Restart::AllChildren);
-        let node = &mut state.nodes[id];
-        let Record { status, attempts, successes, .. } = node.record;
-        if status.is_complete() && !all {
+    pub(crate) fn reset(&self, state: &mut State, id: StepId, rerun: Rerun) {
+        let status = state.record(id).status;
+        if status.is_complete() && rerun == Rerun::Unfinished {
             return;
         }
-        let branch = node.record.branch.take().filter(|_| !all);
-        node.record = Record { attempts, successes, branch, ..Record::default() };
-        let (children, handler) = (node.children.clone(), node.handler);
-        let all_children = all || (reruns_children && status != StepStatus::Pending);
-        children.for_each(|child| self.reset(state, child, all_children));
-        handler.into_iter().for_each(|handler| self.reset(state, handler, true));
+
+        let record = &mut state.nodes[id].record;
+        let branch = match rerun {
+            Rerun::Unfinished => record.branch.take(),
+            Rerun::Everything => None,
+        };
+        *record =
+            Record { attempts: record.attempts, successes: record.successes, branch, ..Record::default() };
+
+        let has_begun = status != StepStatus::Pending;
+        let reruns_all_children = has_begun && self.step(state, id).restart == Some(Restart::AllChildren);
+        let rerun_of_children = if reruns_all_children { Rerun::Everything } else { rerun };
+        for child in state.nodes[id].children.clone() {
+            self.reset(state, child, rerun_of_children);
+        }
+        if let Some(exception_step) = state.nodes[id].exception_step {
+            self.reset(state, exception_step, Rerun::Everything);
+        }
     }
 }
 
-impl State {
-    /// Marks a step as skipped, with all in it that is not complete, and tells `changed` of each.
-    pub(crate) fn mark_skipped(&mut self, id: StepId, changed: &mut impl FnMut(StepId)) {
-        let node = &mut self.nodes[id];
-        if !node.record.status.is_complete() {
-            (node.record.status, node.record.error) = (StepStatus::Skipped, None);
-            changed(id);
-            node.children.clone().for_each(|child| self.mark_skipped(child, changed));
-        }
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestRun;
+
+    /// A run of three steps in a row, of which the second has failed.
+    fn failed_at_b(restart: &str) -> TestRun {
+        let children = "[{ name: a, PIPELINE }, { name: b, PIPELINE }, { name: c, PIPELINE }]";
+        let mut run = TestRun::new(&format!("{{ restart: {restart}, serial: {children} }}"));
+        run.begin();
+        run.succeed("a");
+        run.fail("b");
+        run
+    }
+
+    #[test]
+    fn a_restart_goes_on_from_the_failure_with_fresh_attempts() {
+        let mut run = failed_at_b("from-failure");
+        assert_eq!(run.restart(), ["run b"]);
+        assert_eq!(run.record("b").attempts, 2);
+        assert_eq!(run.record("b").failures, 0);
+    }
+
+    #[test]
+    fn all_children_runs_again_what_had_succeeded_and_remembers_that_it_did() {
+        let mut run = failed_at_b("all-children");
+        assert_eq!(run.restart(), ["run a"]);
+        assert_eq!(run.record("a").successes, 1);
+    }
+
+    #[test]
+    fn a_skipped_step_is_passed_over() {
+        let mut run = failed_at_b("from-failure");
+        assert_eq!(run.plan.skip(&mut run.state, "bb").unwrap_err().hints, ["did you mean `b`?"]);
+        run.plan.skip(&mut run.state, "b").unwrap();
+        assert_eq!(run.restart(), ["run c"]);
+    }
+
+    #[test]
+    fn a_case_keeps_its_branch_though_the_variable_has_changed() {
+        let mut run = TestRun::new(
+            "{ variables: { n: 1 }, case: n, when: [{ name: one, equals: 1, PIPELINE }], else: { PIPELINE } }",
+        );
+        run.begin();
+        run.fail("one");
+        run.plan.start.variables.insert("n".into(), 2.into());
+        assert_eq!(run.restart(), ["run one"]);
     }
 }

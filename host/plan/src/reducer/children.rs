@@ -1,117 +1,148 @@
-//! Serial, parallel and case steps: which children start when, and what their ends add up to.
+//! Steps with children: which children start when, and what their ends add up to.
+//!
+//! One loop serves every such step. It launches children in order while there is room, and runs again
+//! each time that one ends. A serial step is one with room for a single child and no failures to spare.
+//!
+//! A parallel step has failed once more than `max_errors` of its children have. It still lets the rest
+//! run, since a restart will keep what they achieve. With `restart: all-children` it would not, so the
+//! step aborts those that are running and starts no more. Either way it fails with the error of the first
+//! failed child in the file's order.
 
-use serde_json::Value;
-use sluicegate_workflow::{Body, Condition, Failure, Restart};
+use sluicegate_workflow::{Body, Restart};
 
-use super::Turn;
-use crate::{StepId, StepStatus, condition};
+use super::Reducer;
+use crate::{StepId, StepStatus};
 
-impl Turn<'_, '_> {
+impl Reducer<'_, '_> {
     pub(super) fn start_children(&mut self, id: StepId) {
-        if let Body::Case(variable) = self.step(id).body()
-            && let Err(failure) = self.choose_branch(id, variable)
-        {
-            return self.fail(id, failure);
-        }
         // Only a run that is resumed can have failed children already.
-        self.live(id).failed = self.failed_children(id).count();
+        self.progress_mut(id).failed_children = self.failed_children(id).count();
         self.advance(id);
     }
 
-    /// Skips every branch but one. The rest of a `case` is then as a serial step.
-    fn choose_branch(&mut self, id: StepId, variable: &str) -> Result<(), Failure> {
-        let (children, kept) = (self.node(id).children.clone(), self.node(id).record.branch.clone());
-        let mut chosen = children.clone().find(|child| Some(&self.step(*child).name) == kept.as_ref());
-        if chosen.is_none() {
-            let mut enabled = children.clone().filter(|child| self.step(*child).is_enabled());
-            let tests_null = |child| {
-                self.step(child).conditions().any(|condition| matches!(condition, Condition::IsNull(_)))
-            };
-            let value = match self.plan.variable(self.state, id, variable) {
-                Err(_) if enabled.clone().any(tests_null) => Value::Null,
-                value => value?,
-            };
-            chosen = enabled.find(|child| {
-                self.step(*child).conditions().all(|condition| condition::holds(&condition, &value))
-            });
-            if let (Some(child), Some(_)) = (chosen, kept) {
-                // A refresh took away the branch that had been chosen over this one.
-                self.plan.reset(self.state, child, true);
-            }
-            self.record(id).branch = chosen.map(|child| self.step(child).name.clone());
-        }
-        children.filter(|child| Some(*child) != chosen).for_each(|child| self.skip(child));
-        Ok(())
-    }
-
-    fn failed_children(&self, id: StepId) -> impl Iterator<Item = StepId> {
-        self.node(id).children.clone().filter(|child| self.node(*child).record.status == StepStatus::Failed)
-    }
-
-    fn has_too_many_failures(&self, id: StepId) -> bool {
-        self.node(id).live.failed > self.step(id).max_errors.unwrap_or(0) as usize
-    }
-
-    /// Starts the children whose turn it is or, if there are none left, ends the step's body.
-    fn advance(&mut self, id: StepId) {
-        let step = self.step(id);
-        let is_parallel = matches!(step.body(), Body::Parallel);
-        let width =
-            if is_parallel { step.concurrency.map_or(usize::MAX, |most| most.get() as usize) } else { 1 };
-        let gives_up =
-            self.has_too_many_failures(id) && (!is_parallel || step.restart == Some(Restart::AllChildren));
-        let may_start = !gives_up && !self.node(id).live.timed_out && self.halted(id).is_none();
-        while let Some(child) = self.node(id).children.clone().nth(self.node(id).live.started)
-            && may_start
-            && self.node(id).live.running < width
-        {
-            let has_failed = self.node(child).record.status == StepStatus::Failed;
-            let live = self.live(id);
-            live.started += 1;
-            if !has_failed {
-                live.running += 1;
-                self.launch(child);
-            }
-        }
-        if self.node(id).live.running == 0 {
-            self.children_ended(id);
-        }
-    }
-
     pub(super) fn child_ended(&mut self, id: StepId, child: StepId) {
-        let had_too_many = self.has_too_many_failures(id);
-        let has_failed = self.node(child).record.status == StepStatus::Failed;
-        let live = self.live(id);
-        live.running -= 1;
-        live.failed += usize::from(has_failed);
-        if let Body::Serial = self.step(id).body() {
-            self.pass_on(child, id);
+        let had_too_many_failures = self.has_too_many_failures(id);
+        self.progress_mut(id).running_children -= 1;
+        if self.has_failed(child) {
+            self.progress_mut(id).failed_children += 1;
         }
-        let terminates_siblings =
-            self.step(id).restart == Some(Restart::AllChildren) && self.halted(id).is_none();
-        if terminates_siblings && !had_too_many && self.has_too_many_failures(id) {
+        let step = self.step(id);
+        if step.body().passes_variables_between_children() {
+            self.plan.pass_variables_up(self.state, child, id);
+        }
+
+        let is_one_too_many = !had_too_many_failures && self.has_too_many_failures(id);
+        if is_one_too_many && step.restart == Some(Restart::AllChildren) && !self.is_halted(id) {
             self.abort_inside(id, &self.step(child).name);
         }
         self.advance(id);
     }
 
-    /// Lets what is still to run in `to` see the variables that were set in `from`.
-    pub(super) fn pass_on(&mut self, from: StepId, to: StepId) {
-        let mut set = std::mem::take(&mut self.live(to).set);
-        self.plan.gather(self.state, from, &mut set);
-        self.live(to).set = set;
+    /// Launches the children whose turn it is or, if none is left running, ends the step's body.
+    fn advance(&mut self, id: StepId) {
+        if self.may_launch_more(id) {
+            let concurrency = self.concurrency(id);
+            while self.progress(id).running_children < concurrency
+                && let Some(child) = self.children(id).nth(self.progress(id).next_child)
+            {
+                self.progress_mut(id).next_child += 1;
+                // One that failed before a crash has been counted already.
+                if !self.has_failed(child) {
+                    self.progress_mut(id).running_children += 1;
+                    self.launch(child);
+                }
+            }
+        }
+        if self.progress(id).running_children == 0 {
+            self.all_children_ended(id);
+        }
     }
 
-    fn children_ended(&mut self, id: StepId) {
-        let all_complete =
-            self.node(id).children.clone().all(|child| self.node(child).record.status.is_complete());
-        let first_failure = self.failed_children(id).find_map(|child| self.node(child).record.error.clone());
-        match (self.halted(id), first_failure) {
-            _ if self.node(id).live.timed_out => self.body_failed(id),
-            _ if all_complete => self.end(id, StepStatus::Done),
-            (Some(status), _) => self.end(id, status),
-            (None, Some(failure)) if self.has_too_many_failures(id) => self.fail(id, failure),
-            (None, _) => self.end(id, StepStatus::Done),
+    /// The most children of the step that may run at once.
+    fn concurrency(&self, id: StepId) -> usize {
+        let step = self.step(id);
+        match step.body() {
+            Body::Parallel => step.concurrency.map_or(usize::MAX, |most| most.get() as usize),
+            Body::Serial | Body::Case(_) | Body::Pipeline(_) => 1,
         }
+    }
+
+    fn may_launch_more(&self, id: StepId) -> bool {
+        let step = self.step(id);
+        let gives_up_on_failure = match step.body() {
+            Body::Parallel => step.restart == Some(Restart::AllChildren),
+            Body::Serial | Body::Case(_) | Body::Pipeline(_) => true,
+        };
+        let has_given_up = gives_up_on_failure && self.has_too_many_failures(id);
+        !has_given_up && !self.progress(id).timed_out && !self.is_halted(id)
+    }
+
+    fn all_children_ended(&mut self, id: StepId) {
+        if self.progress(id).timed_out {
+            self.handle_failure(id);
+        } else if self.children(id).all(|child| self.record(child).status.is_complete()) {
+            self.end(id, StepStatus::Done);
+        } else if self.is_halted(id) {
+            self.end_halted(id);
+        } else {
+            let first_error = self.failed_children(id).find_map(|child| self.record(child).error.clone());
+            match first_error {
+                Some(error) if self.has_too_many_failures(id) => self.fail(id, error),
+                _ => self.end(id, StepStatus::Done),
+            }
+        }
+    }
+
+    fn has_failed(&self, id: StepId) -> bool {
+        self.record(id).status == StepStatus::Failed
+    }
+
+    fn failed_children(&self, id: StepId) -> impl Iterator<Item = StepId> {
+        self.children(id).filter(|child| self.has_failed(*child))
+    }
+
+    fn has_too_many_failures(&self, id: StepId) -> bool {
+        let max_errors = self.step(id).max_errors.unwrap_or(0);
+        self.progress(id).failed_children > max_errors as usize
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::TestRun;
+    use crate::{Outcome, StepStatus};
+
+    const CHILDREN: &str = "[{ name: a, PIPELINE }, { name: b, PIPELINE }, { name: c, PIPELINE }]";
+
+    #[test]
+    fn a_serial_step_stops_at_its_first_failure() {
+        let mut run = TestRun::new(&format!("serial: {CHILDREN}"));
+        assert_eq!(run.begin(), ["run a"]);
+        assert_eq!(run.succeed("a"), ["run b"]);
+        assert_eq!(run.fail("b"), ["failed with bad in b"]);
+    }
+
+    #[test]
+    fn a_parallel_step_lets_its_other_children_finish_and_fails_only_past_max_errors() {
+        for (max_errors, end) in [(0, "failed with bad in a"), (1, "failed with bad in a"), (2, "done")] {
+            let mut run = TestRun::new(&format!(
+                "{{ concurrency: 2, max_errors: {max_errors}, parallel: {CHILDREN} }}"
+            ));
+            assert_eq!(run.begin(), ["run a", "run b"]);
+            assert_eq!(run.fail("b"), ["run c"]);
+            assert!(run.fail("a").is_empty());
+            assert_eq!(run.succeed("c"), [end]);
+        }
+    }
+
+    #[test]
+    fn with_all_children_a_failure_terminates_its_siblings() {
+        let mut run =
+            TestRun::new(&format!("{{ concurrency: 2, restart: all-children, parallel: {CHILDREN} }}"));
+        run.begin();
+        assert_eq!(run.fail("b"), ["terminate a for b"]);
+        assert_eq!(run.finish("a", Outcome::Terminated), ["failed with bad in b"]);
+        assert_eq!(run.record("a").status, StepStatus::Aborted);
+        assert_eq!(run.record("c").status, StepStatus::Pending);
     }
 }
