@@ -7,7 +7,8 @@
 //! ```
 //!
 //! Each is a [`NativeActivity`](sluicegate_runtime::native::NativeActivity), and uses nothing of the
-//! runtime that an embedder's own could not.
+//! runtime that an embedder's own could not. To add one, implement that trait in a module here and list
+//! it in [`add`]. The doc comments on its configuration become its schema, and so its page in the manual.
 
 mod smtp;
 mod sql;
@@ -30,31 +31,30 @@ fn describe<Config: JsonSchema>(name: &str, summary: &str) -> Description {
         .with_config_schema(schemars::schema_for!(Config))
 }
 
-fn invalid(message: impl Into<String>) -> Failure {
+fn invalid_config(message: impl Into<String>) -> Failure {
     Failure::of(Code::InvalidConfig, message)
 }
 
 /// One text, or a list of them.
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
-enum Texts {
+#[schemars(rename = "Texts")]
+enum OneOrMany {
     One(String),
     Many(Vec<String>),
 }
 
-impl Default for Texts {
-    fn default() -> Self {
-        Self::Many(Vec::new())
-    }
-}
-
-impl std::ops::Deref for Texts {
-    type Target = [String];
-
-    fn deref(&self) -> &[String] {
+impl OneOrMany {
+    fn as_slice(&self) -> &[String] {
         match self {
             Self::One(text) => std::slice::from_ref(text),
             Self::Many(texts) => texts,
         }
+    }
+}
+
+impl Default for OneOrMany {
+    fn default() -> Self {
+        Self::Many(Vec::new())
     }
 }
