@@ -13,9 +13,10 @@ mod target;
 mod telemetry;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use sluicegate_runtime::{Code, Failure};
 
 use crate::exit::Exit;
-use crate::show::Screen;
+use crate::show::{Screen, Verbosity};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -26,12 +27,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
-    /// Show only warnings and failures.
-    #[arg(short, long, global = true, help_heading = "Output")]
-    quiet: bool,
-    /// Show debug logs and backtraces too.
-    #[arg(short, long, global = true, help_heading = "Output", conflicts_with = "quiet")]
-    verbose: bool,
+    #[command(flatten)]
+    verbosity: Verbosity,
 }
 
 #[derive(Subcommand)]
@@ -77,12 +74,24 @@ enum Command {
 
 fn main() {
     let cli = Cli::parse();
-    let screen = Screen::new(cli.quiet, cli.verbose);
-    let exit = dispatch(cli, &screen).unwrap_or_else(|error| screen.error(&error));
+    let screen = Screen::new(cli.verbosity);
+    let exit = dispatch(cli, &screen).unwrap_or_else(|error| show_error(error, &screen));
     std::process::exit(exit as i32);
 }
 
-fn dispatch(Cli { command, quiet, verbose }: Cli, screen: &Screen) -> anyhow::Result<Exit> {
+/// Shows the error that ended a command, and gives the exit code that goes with it.
+fn show_error(error: anyhow::Error, screen: &Screen) -> Exit {
+    let failure = match error.downcast::<Failure>() {
+        Ok(failure) => failure,
+        Err(other) => Failure::of(Code::Error, format!("{other:#}")),
+    };
+    screen.clear();
+    screen.error(&failure);
+    Exit::from(failure.kind)
+}
+
+fn dispatch(Cli { command, verbosity }: Cli, screen: &Screen) -> anyhow::Result<Exit> {
+    let Verbosity { quiet, verbose } = verbosity;
     let (mut tokio, _traces) = if let Command::Serve(_) | Command::Worker(_) = command {
         (tokio::runtime::Builder::new_multi_thread(), Some(telemetry::service(quiet, verbose)?))
     } else {

@@ -37,7 +37,7 @@ pub async fn drive(
         biased;
         never = stop => never,
         report = run.drive() => report,
-        never = screen.animate(|rows| Some(steps::tree(&handle.report(false).ok()?, rows))) => never,
+        never = screen.animate(|rows| Some(steps::tree(&handle.report(false).ok()?, Some(rows)))) => never,
     };
     // A file that is just a pipeline gives what it would on this machine.
     if let (Place::Temporal(cluster), false) = (place, is_plan) {

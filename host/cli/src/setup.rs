@@ -82,7 +82,7 @@ pub fn builder(screen: &Screen, activities: usize) -> Builder {
         .secrets(|name: &str| std::env::var(name).ok())
         .on_log(move |line| logs.log(&line))
         .on_compile(move |event| match event {
-            Compiling::Began(label) => compiles.busy(&format!("Compiling {label}, this once")),
+            Compiling::Began(label) => compiles.spinner(&format!("Compiling {label}, this once")),
             Compiling::Ended(_) => compiles.clear(),
         })
 }

@@ -106,7 +106,7 @@ struct Terminal {
 
 impl AsyncWrite for Terminal {
     fn poll_write(mut self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        self.screen.give_way();
+        self.screen.disable_live_view();
         self.partial.extend_from_slice(bytes);
         let unfinished = self.partial.utf8_chunks().last().map_or(0, |chunk| chunk.invalid().len());
         let whole = self.partial.len() - unfinished;

@@ -106,6 +106,6 @@ async fn daemon(agent: &Agent, once: bool, from_now: bool, screen: &Screen) -> a
         return Ok(Exit::Stopped);
     };
     outcome?;
-    screen.note(&show::agent::tally(&engine.store().agent_status(agent.name(), 0)?));
+    screen.note(&show::agent::entry_counts(&engine.store().agent_status(agent.name(), 0)?));
     Ok(Exit::Done)
 }

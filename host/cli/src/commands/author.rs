@@ -93,7 +93,7 @@ async fn test(trial: &Trial<'_>, screen: &Screen) -> anyhow::Result<Exit> {
                 Err(why) => screen.say(&format!(
                     "{}  {name}\n{}",
                     style("FAIL").red().for_stderr(),
-                    failure::render("error", &why, screen.is_verbose())
+                    failure::error(&why, screen.verbosity())
                 )),
             }
         }

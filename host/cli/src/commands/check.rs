@@ -30,7 +30,11 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
         }
         None => check_workflow(&args, screen).await?,
     };
-    let exit = unmet.iter().fold(Exit::Done, |_, unmet| screen.failure(unmet));
+    let mut exit = Exit::Done;
+    for need in &unmet {
+        screen.error(need);
+        exit = Exit::from(need.kind);
+    }
     if exit == Exit::Done {
         screen.note("It is valid.");
     }

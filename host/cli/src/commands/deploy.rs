@@ -104,7 +104,7 @@ async fn upload(
     aside: bool,
     screen: &Screen,
 ) -> Result<String, Failure> {
-    screen.busy(&format!("Uploading {}", wasm.label()));
+    screen.spinner(&format!("Uploading {}", wasm.label()));
     Client::send(
         client
             .request(Method::PUT, &["components", name])

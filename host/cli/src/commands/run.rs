@@ -54,8 +54,8 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let is_filter = args.target.is_activity();
     if !is_filter
         || report.status != RunStatus::Done
-        || screen.is_verbose()
-        || !summary::outputs("", &report.outputs).is_empty()
+        || screen.verbosity().verbose
+        || summary::has_outputs(&report)
     {
         screen.summary(&report);
     }
@@ -107,13 +107,13 @@ async fn load(args: &Args, screen: &Screen) -> Result<Loaded, Failure> {
 /// Runs a pipeline between standard input and standard output.
 async fn stream(pipeline: &Pipeline, screen: &Screen, signals: &mut Signals) -> std::io::Result<Report> {
     if pipeline.reads_input() && std::io::stdin().is_terminal() {
-        screen.give_way();
+        screen.disable_live_view();
     }
     let control = Control::new();
     let run = pipeline.run().input(stdio::input()?).output(stdio::output(screen)?).control(&control);
     Ok(tokio::select! {
         biased;
         report = signals.stopping(run.into_future(), || control.stop()) => report,
-        never = screen.animate(|_| Some(summary::activities("  ", &control.report()?.activities))) => never,
+        never = screen.animate(|_| Some(summary::activities(&control.report()?.activities))) => never,
     })
 }

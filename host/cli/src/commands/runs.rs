@@ -79,11 +79,11 @@ pub async fn run(args: &Args, screen: &Screen) -> anyhow::Result<Exit> {
     } else {
         let (title, summary) = (
             history::title(&detail.report, &detail.workflow),
-            summary::render(&detail.report, screen.is_verbose()),
+            summary::render(&detail.report, screen.verbosity()),
         );
         stdio::print_styled(&format!(
             "{title}\n{summary}\n{}",
-            history::detail(&detail.history, &detail.logs)
+            history::sections(&detail.history, &detail.logs)
         ))?;
     }
     Ok(Exit::Done)

@@ -139,7 +139,7 @@ impl Client {
         tokio::select! {
             report = watch => report,
             failure = stop => Err(failure),
-            never = screen.animate(|rows| Some(steps::tree(latest.borrow().as_ref()?, rows))) => never,
+            never = screen.animate(|rows| Some(steps::tree(latest.borrow().as_ref()?, Some(rows)))) => never,
         }
     }
 

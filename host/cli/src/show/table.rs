@@ -1,54 +1,78 @@
-//! Columns of text, and the figures that go in them.
+//! Text in columns.
 
 use console::{Alignment, measure_text_width, pad_str, truncate_str};
 use sluicegate_runtime::printable;
 
-/// Lines up the cells, which may be styled, in columns that are two spaces apart.
-pub fn table(indent: &str, rows: &[Vec<String>]) -> String {
-    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width = |column| {
-        rows.iter().filter_map(|row| row.get(column)).map(|cell: &String| measure_text_width(cell)).max()
-    };
-    let widths: Vec<usize> = (0..columns).filter_map(width).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row.iter().zip(&widths).filter(|(_, width)| **width > 0);
-        let cells: Vec<_> = cells.map(|(cell, width)| pad_str(cell, *width, Alignment::Left, None)).collect();
-        format!("{indent}{}\n", cells.join("  ").trim_end())
-    };
-    rows.iter().map(line).collect()
+/// Lines up the cells, which may be coloured, in columns that are two spaces apart.
+/// A column whose cells are all empty takes no room.
+pub fn table(indent: &str, rows: &[impl AsRef<[String]>]) -> String {
+    let widths = column_widths(rows);
+    let mut text = String::new();
+    for row in rows {
+        let mut cells = Vec::new();
+        for (cell, &width) in row.as_ref().iter().zip(&widths) {
+            if width > 0 {
+                cells.push(pad_str(cell, width, Alignment::Left, None));
+            }
+        }
+        text += &format!("{indent}{}\n", cells.join("  ").trim_end());
+    }
+    text
 }
 
-/// Text from a guest, made safe and fitted into one cell.
+/// A [`table`] whose first line names the columns.
+pub fn table_with_heading<const COLUMNS: usize>(
+    indent: &str,
+    heading: [impl ToString; COLUMNS],
+    rows: impl IntoIterator<Item = [String; COLUMNS]>,
+) -> String {
+    let mut lines = vec![heading.map(|title| title.to_string())];
+    lines.extend(rows);
+    table(indent, &lines)
+}
+
+fn column_widths(rows: &[impl AsRef<[String]>]) -> Vec<usize> {
+    let columns = rows.iter().map(|row| row.as_ref().len()).max().unwrap_or(0);
+    let mut widths = vec![0; columns];
+    for row in rows {
+        for (width, cell) in widths.iter_mut().zip(row.as_ref()) {
+            *width = measure_text_width(cell).max(*width);
+        }
+    }
+    widths
+}
+
+/// Makes untrusted text safe to show, and fits it on one line of at most `width` columns.
 pub fn cell(text: &str, width: usize) -> String {
+    // The text may be huge, so only its start is looked at. The margin is for characters without width.
     let start: String = text.chars().take(4 * width).collect();
-    truncate_str(&printable(&start).replace(['\n', '\t'], " "), width, "…").into_owned()
+    let one_line = printable(&start).replace(['\n', '\t'], " ");
+    truncate_str(&one_line, width, "…").into_owned()
 }
 
-pub fn duration(milliseconds: f64) -> String {
-    match milliseconds {
-        ..10.0 => format!("{milliseconds:.1} ms"),
-        ..1000.0 => format!("{milliseconds:.0} ms"),
-        ..60_000.0 => format!("{:.1} s", milliseconds / 1000.0),
-        _ => sluicegate_runtime::Span(std::time::Duration::from_secs((milliseconds / 1000.0) as u64))
-            .to_string(),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_by_what_is_seen() {
+        let green = "\x1b[32mok\x1b[0m";
+        let rows = [[green, "1"], ["日本語", "2"]].map(|row| row.map(String::from));
+        assert_eq!(
+            table_with_heading("> ", ["name", "n"], rows),
+            format!("> name    n\n> {green}      1\n> 日本語  2\n")
+        );
     }
-}
 
-/// The word that the report uses for a status.
-pub fn word(status: impl serde::Serialize) -> String {
-    serde_json::to_value(status).ok().and_then(|word| word.as_str().map(str::to_owned)).unwrap_or_default()
-}
-
-/// A status in its colour.
-pub fn status(status: impl serde::Serialize) -> String {
-    let word = word(status);
-    let styled = console::style(&word).for_stderr();
-    match word.as_str() {
-        "done" => styled.green(),
-        "failed" => styled.red().bold(),
-        "running" | "retrying" => styled.cyan(),
-        "pending" | "skipped" => styled.dim(),
-        _ => styled.yellow(),
+    #[test]
+    fn empty_columns_and_trailing_spaces_are_left_out() {
+        let rows = [["a", "", "first"], ["bb", "", ""]].map(|row| row.map(String::from));
+        assert_eq!(table("", &rows), "a   first\nbb\n");
     }
-    .to_string()
+
+    #[test]
+    fn a_cell_is_one_short_line_without_escape_sequences() {
+        assert_eq!(cell("a\tb\nc\x1b[2J", 40), r"a b c\u{1b}[2J");
+        assert_eq!(cell(&"x".repeat(1000), 5), "xxxx…");
+    }
 }

@@ -3,36 +3,31 @@
 use sluicegate_runtime::Size;
 use sluicegate_server::{TenantInfo, TokenInfo};
 
-use super::history::time;
-use super::table::{duration, table};
-
-fn headed<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    table("", &[heading.map(str::to_owned)].into_iter().chain(rows).map(Vec::from).collect::<Vec<_>>())
-}
+use super::format;
+use super::table::table_with_heading;
 
 pub fn list(tenants: &[TenantInfo]) -> String {
-    let row = |TenantInfo { name, usage, .. }: &TenantInfo| {
-        let (read, written) = (Size(usage.bytes_in).to_string(), Size(usage.bytes_out).to_string());
+    let rows = tenants.iter().map(|TenantInfo { name, usage, .. }| {
         [
             name.clone(),
             usage.runs.to_string(),
             usage.failures.to_string(),
-            duration(usage.cpu_seconds * 1000.0),
-            read,
-            written,
+            format::duration(usage.cpu_seconds * 1000.0),
+            Size(usage.bytes_in).to_string(),
+            Size(usage.bytes_out).to_string(),
         ]
-    };
-    headed(["name", "runs", "failures", "cpu", "read", "written"], tenants.iter().map(row))
+    });
+    table_with_heading("", ["name", "runs", "failures", "cpu", "read", "written"], rows)
 }
 
 pub fn tokens(tokens: &[TokenInfo]) -> String {
-    let row = |token: &TokenInfo| {
+    let rows = tokens.iter().map(|token| {
         [
             token.id.clone(),
             token.tenant.as_deref().unwrap_or("(operator)").to_owned(),
             token.scope.to_string(),
-            time(token.created),
+            format::local_time(token.created),
         ]
-    };
-    headed(["id", "tenant", "scope", "created"], tokens.iter().map(row))
+    });
+    table_with_heading("", ["id", "tenant", "scope", "created"], rows)
 }
