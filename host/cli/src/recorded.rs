@@ -45,7 +45,7 @@ pub async fn drive(
         report.error.iter_mut().for_each(|error| error.step = None);
         if let Some(mut data) = cluster.output(&report.id).await? {
             let mut output = crate::stdio::output(screen)?;
-            crate::stdio::unless_closed(
+            crate::stdio::ignore_broken_pipe(
                 tokio::io::copy_buf(&mut data, &mut output).await.and(output.flush().await),
             )?;
         }

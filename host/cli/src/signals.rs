@@ -1,34 +1,49 @@
 //! Ctrl-C and SIGTERM.
+//!
+//! A command that runs something must end in good order: it terminates the run, shows the summary and
+//! writes the report. So it calls [`Signals::listen`] first, and from then on neither signal kills the
+//! process. Both mean the same, a request to stop. Other commands do not listen, and die as usual.
+//!
+//! A signal has an effect only where the command waits through [`Signals`], so every wait that may be
+//! long should do that. A signal that comes between two waits is kept for the next, though several
+//! may then count as one.
+
+use std::io;
+use std::pin::pin;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-/// From its creation on, these signals ask for a stop and no longer kill the process.
-pub struct Signals([Signal; 2]);
+pub struct Signals {
+    interrupt: Signal,
+    terminate: Signal,
+}
 
 impl Signals {
-    pub fn listen() -> std::io::Result<Self> {
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
+    pub fn listen() -> io::Result<Self> {
+        Ok(Self { interrupt: signal(SignalKind::interrupt())?, terminate: signal(SignalKind::terminate())? })
     }
 
-    /// Waits for a signal.
+    /// Waits for the next signal.
     pub async fn next(&mut self) {
-        self.unless_stopped(std::future::pending::<()>()).await;
-    }
-
-    /// Waits for `work`, or gives it up at a signal.
-    pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
-        let [interrupt, terminate] = &mut self.0;
         tokio::select! {
             biased;
-            _ = interrupt.recv() => None,
-            _ = terminate.recv() => None,
+            _ = self.interrupt.recv() => {}
+            _ = self.terminate.recv() => {}
+        }
+    }
+
+    /// Waits for `work`. If a signal comes first, this drops `work` and gives `None`.
+    pub async fn unless_stopped<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        tokio::select! {
+            biased;
+            () = self.next() => None,
             result = work => Some(result),
         }
     }
 
-    /// Waits for `work`, and calls `stop` at each signal.
-    pub async fn stopping<T>(&mut self, work: impl Future<Output = T>, stop: impl Fn()) -> T {
-        let mut work = std::pin::pin!(work);
+    /// Waits for `work` to its end, and calls `stop` at each signal meanwhile.
+    pub async fn forward_during<T>(&mut self, work: impl Future<Output = T>, stop: impl Fn()) -> T {
+        let mut work = pin!(work);
         loop {
             match self.unless_stopped(&mut work).await {
                 Some(result) => return result,

@@ -57,7 +57,7 @@ async fn restart(args: &Args, screen: &Screen) -> Result<Restarted, Failure> {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    args.report.check()?;
+    args.report.check_writable()?;
     let mut signals = Signals::listen()?;
     let report = match signals.unless_stopped(restart(&args, screen)).await {
         Some(Ok(Restarted::Driven(run, place, _folder))) => {

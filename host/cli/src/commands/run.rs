@@ -33,7 +33,7 @@ enum Loaded {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    args.report.check()?;
+    args.report.check_writable()?;
     let mut signals = Signals::listen()?;
     let report = match signals.unless_stopped(load(&args, screen)).await {
         Some(Ok(Loaded::Plan(run, place, _folder))) => {
@@ -113,7 +113,7 @@ async fn stream(pipeline: &Pipeline, screen: &Screen, signals: &mut Signals) -> 
     let run = pipeline.run().input(stdio::input()?).output(stdio::output(screen)?).control(&control);
     Ok(tokio::select! {
         biased;
-        report = signals.stopping(run.into_future(), || control.stop()) => report,
+        report = signals.forward_during(run.into_future(), || control.stop()) => report,
         never = screen.animate(|_| Some(summary::activities(&control.report()?.activities))) => never,
     })
 }
