@@ -5,14 +5,15 @@
 //! [`dispatch`]. The doc comments on the types that derive from clap are the text of `--help`.
 //!
 //! A command that runs something finds out what to run from its [`target`], and where from its
-//! [`places`]. For work on this machine, [`setup`] makes the runtime and opens the store. Data goes
+//! [`backend`]. For work on this machine, [`setup`] makes the runtime and opens the store. Data goes
 //! through [`stdio`], and all that is meant for a person goes through [`show`]. The command listens for
 //! [`signals`] meanwhile, and ends with an [`exit`] code.
 
+mod arguments;
+mod backend;
 mod commands;
 mod exit;
-mod places;
-mod recorded;
+mod foreground;
 mod report_file;
 mod setup;
 mod show;
@@ -129,7 +130,7 @@ async fn dispatch(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
         Command::Check(args) => commands::check::run(args, screen).await,
         Command::Inspect(args) => commands::inspect::run(args, screen).await,
         Command::Activities(args) => commands::activities::run(args, screen).await,
-        Command::Runs(args) => commands::runs::run(&args, screen).await,
+        Command::Runs(args) => commands::runs::run(args, screen).await,
         Command::Restart(args) => commands::restart::run(args, screen).await,
         Command::Stop(args) => commands::stop::run(args, screen).await,
         Command::Prune(args) => commands::prune::run(args, screen).await,
@@ -141,7 +142,7 @@ async fn dispatch(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
         Command::Deploy(args) => commands::deploy::run(args, screen).await,
         Command::Worker(args) => commands::worker::run(args, screen).await,
         Command::Manual(command) => commands::manual::run(command, Cli::command()),
-        Command::Schema(args) => commands::schema::run(&args),
+        Command::Schema(args) => commands::schema::run(args),
     }
 }
 

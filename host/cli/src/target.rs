@@ -1,11 +1,23 @@
-//! From what the command line names to a workflow and its variables.
+//! From what `run` or `check` is given to a workflow and its variables.
+//!
+//! The target is either one activity or a file. It is an activity if it ends in `.wasm`, if it is a
+//! reference to a registry, or if it is a bare word that names no file in the current folder. A pin such
+//! as `@sha256:…` is ignored in deciding this. Anything else is a file: a workflow, a perform document
+//! or, for `check`, an agent's file. With `--server`, the target names a deployed workflow instead.
+//!
+//! One activity is wrapped in a workflow of its own, with its configuration, grants and limits taken from
+//! the flags. So from here on there are only workflows. A workflow file has all those in its text, and
+//! the flags are refused for it, never ignored. A perform document has no way to state grants and limits,
+//! so the flags for them apply to each of its activities.
 
 use std::path::Path;
 
 use serde_json::{Map, Value};
-use sluicegate_runtime::{Activity, Code, Failure, Grants, Size, Span, Variables, Workflow};
+use sluicegate_runtime::{Activity, Code, Failure, Size, Span, Variables, Workflow};
 use sluicegate_workflow::template::{append, literal};
-use sluicegate_workflow::{Agent, Destination, Source};
+use sluicegate_workflow::{Agent, Source};
+
+use crate::arguments::{Assignment, GrantArgs, VariableArgs};
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -21,19 +33,12 @@ pub struct Target {
     activity: ActivityArgs,
 }
 
-#[derive(clap::Args)]
-pub struct VariableArgs {
-    /// Set a variable of the workflow.
-    #[arg(long = "var", value_name = "K=V", value_parser = assignment)]
-    assignments: Vec<(String, String)>,
-}
-
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "For one activity")]
 struct ActivityArgs {
     /// Set a key of its configuration. The value takes the type that the schema asks for.
-    #[arg(long, value_name = "K=V", value_parser = assignment)]
-    with: Vec<(String, String)>,
+    #[arg(long, value_name = "K=V", value_parser = Assignment::parse)]
+    with: Vec<Assignment>,
     #[command(flatten)]
     allow: GrantArgs,
     /// The most memory that it may use [default: 256MiB].
@@ -50,130 +55,192 @@ struct ActivityArgs {
     max_block: Option<Size>,
 }
 
-#[derive(clap::Args, Default, PartialEq)]
-pub struct GrantArgs {
-    /// Grant a folder to read.
-    #[arg(long, value_name = "FOLDER")]
-    allow_read: Vec<String>,
-    /// Grant a folder to read and write.
-    #[arg(long, value_name = "FOLDER")]
-    allow_write: Vec<String>,
-    /// Grant an origin, such as https://api.example.com.
-    #[arg(long, value_name = "ORIGIN")]
-    allow_net: Vec<Destination>,
-    /// Grant a secret, which is read from the environment variable of that name.
-    #[arg(long, value_name = "NAME", visible_alias = "allow-secret")]
-    allow_secrets: Vec<String>,
+/// A workflow, and the values that the command line gives its variables.
+pub struct Invocation {
+    pub workflow: Workflow,
+    pub variables: Variables,
 }
 
-impl GrantArgs {
-    pub fn grants(&self) -> Grants {
-        let Self { allow_read, allow_write, allow_net, allow_secrets } = self;
-        Grants {
-            read: allow_read.clone(),
-            write: allow_write.clone(),
-            net: allow_net.clone(),
-            secrets: allow_secrets.clone(),
-        }
-    }
-}
-
-pub fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write it as KEY=VALUE")
-}
-
-impl VariableArgs {
-    pub fn values(&self) -> Variables {
-        self.assignments.iter().map(|(name, value)| (name.clone(), value.as_str().into())).collect()
-    }
+pub enum Definition {
+    Workflow(Box<Invocation>),
+    Agent(Box<Agent>),
 }
 
 impl Target {
-    /// Whether it names one activity and not a workflow file.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether it names one activity and not a file of the workflow format.
     pub fn is_activity(&self) -> bool {
         let name = self.name.split('@').next().unwrap_or_default();
-        let is_bare = !name.contains(['/', '.']) && !Path::new(name).is_file();
-        is_bare || name.to_lowercase().ends_with(".wasm") || name.contains("://")
+        let is_bare_word = !name.contains(['/', '.']) && !Path::new(name).is_file();
+        is_bare_word || name.to_lowercase().ends_with(".wasm") || name.contains("://")
     }
 
-    /// What it names on a server, and the values for its variables.
-    pub fn deployed(&self) -> Result<(&str, Variables), Failure> {
-        if self.activity != ActivityArgs::default() || self.timeout.is_some() {
-            return Err(Failure::of(
-                Code::InvalidArguments,
-                "a workflow on a server has its own settings, grants and limits",
-            )
-            .hint("pass values to it with `--var`"));
+    /// Whether its grants come from the `--allow-…` flags. This may read the file again.
+    pub fn takes_grant_flags(&self) -> bool {
+        self.is_activity()
+            || self.workflow().is_ok_and(|invocation| invocation.workflow.is_perform_document())
+    }
+
+    /// Gives the variables, which are all that can be set for a workflow on a server.
+    pub fn variables_for_server(&self) -> Result<Variables, Failure> {
+        if !self.activity.is_empty() || self.timeout.is_some() {
+            let message = "a workflow on a server has its own settings, grants and limits";
+            return Err(Failure::of(Code::InvalidArguments, message).hint("pass values to it with `--var`"));
         }
-        Ok((&self.name, self.variables.values()))
+        Ok(self.variables.values())
     }
 
-    /// The agent that it names, if its file is an agent's.
-    pub fn agent(&self) -> Option<Result<Agent, Failure>> {
+    pub fn workflow(&self) -> Result<Invocation, Failure> {
         if self.is_activity() {
-            return None;
+            return self.workflow_of_one_activity();
         }
-        let source = Source::read(self.name.as_ref()).ok()?;
-        // Most workflows do not have the word at all, and need not be parsed twice.
-        (source.text.contains("feed") && Agent::is_meant(&source)).then(|| Agent::read(&self.name))
+        self.workflow_from(&Source::read(Path::new(&self.name))?)
     }
 
-    pub fn workflow(&self) -> Result<(Workflow, Variables), Failure> {
+    /// As [`workflow`](Self::workflow), for a command that takes an agent's file too.
+    pub fn workflow_or_agent(&self) -> Result<Definition, Failure> {
         if self.is_activity() {
-            return Ok((self.filter()?, self.variables.values()));
+            return Ok(Definition::Workflow(Box::new(self.workflow_of_one_activity()?)));
         }
-        let advise = |failure: Failure| {
-            if self.agent().is_some() {
-                failure.hint("this is an agent's file, for `sluicegate agent run`")
-            } else {
-                failure
+        let source = Source::read(Path::new(&self.name))?;
+        if is_agent_file(&source) {
+            return Ok(Definition::Agent(Box::new(Agent::from_source(source, &self.name)?)));
+        }
+        Ok(Definition::Workflow(Box::new(self.workflow_from(&source)?)))
+    }
+
+    fn workflow_from(&self, source: &Source) -> Result<Invocation, Failure> {
+        let mut workflow = match Workflow::from_source(source.clone()) {
+            Ok(workflow) => workflow,
+            Err(failure) if is_agent_file(source) => {
+                return Err(failure.hint("this is an agent's file, for `sluicegate agent run`"));
             }
+            Err(failure) => return Err(failure),
         };
-        let mut workflow = Workflow::read(&self.name).map_err(advise)?;
         if workflow.is_perform_document() && self.activity.with.is_empty() {
-            workflow = workflow.with_each_activity(|activity| self.activity.allot(activity))?;
-        } else if self.activity != ActivityArgs::default() {
-            return Err(Failure::of(
-                Code::InvalidArguments,
-                "`--with`, `--allow-…` and the limits are for one activity",
-            )
-            .hint("a workflow file has its own `with` and `allow`; pass values to it with `--var`"));
+            workflow =
+                workflow.with_each_activity(|activity| self.activity.set_grants_and_limits(activity))?;
+        } else if !self.activity.is_empty() {
+            let message = "`--with`, `--allow-…` and the limits are for one activity";
+            let hint = "a workflow file has its own `with` and `allow`; pass values to it with `--var`";
+            return Err(Failure::of(Code::InvalidArguments, message).hint(hint));
         }
         let variables = workflow.typed(self.variables.values());
-        Ok((self.timeout.into_iter().fold(workflow, Workflow::with_timeout), variables))
+        if let Some(timeout) = self.timeout {
+            workflow = workflow.with_timeout(timeout);
+        }
+        Ok(Invocation { workflow, variables })
     }
 
-    fn filter(&self) -> Result<Workflow, Failure> {
-        let mut with = Map::new();
-        for (key, value) in &self.activity.with {
-            insert(&mut with, key, literal(value));
-        }
+    fn workflow_of_one_activity(&self) -> Result<Invocation, Failure> {
         let mut activity = Activity {
             component: self.name.clone(),
-            with: Some(with),
+            with: Some(self.activity.configuration()),
+            // The values are all text, until the activity's schema says what each should be.
             is_untyped: true,
             timeout: self.timeout,
             ..Activity::default()
         };
-        self.activity.allot(&mut activity);
-        Workflow::of([activity])
+        self.activity.set_grants_and_limits(&mut activity);
+        Ok(Invocation { workflow: Workflow::of([activity])?, variables: self.variables.values() })
     }
 }
 
+fn is_agent_file(source: &Source) -> bool {
+    // Most workflows do not have the word at all, and need not be parsed twice.
+    source.text.contains("feed") && Agent::is_meant(source)
+}
+
 impl ActivityArgs {
-    /// Gives an activity the grants and the limits.
-    fn allot(&self, activity: &mut Activity) {
+    fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Gives the activity's `with`. A `${…}` in a value stays as it was typed.
+    fn configuration(&self) -> Map<String, Value> {
+        let mut configuration = Map::new();
+        for Assignment { key, value } in &self.with {
+            set_nested(&mut configuration, key, literal(value));
+        }
+        configuration
+    }
+
+    fn set_grants_and_limits(&self, activity: &mut Activity) {
         activity.allow = self.allow.grants();
-        (activity.cpu, activity.memory, activity.disk, activity.max_block) =
-            (self.cpu, self.memory, self.disk, self.max_block);
+        activity.cpu = self.cpu;
+        activity.memory = self.memory;
+        activity.disk = self.disk;
+        activity.max_block = self.max_block;
     }
 }
 
 /// Sets `a.b` as the key `b` of the map `a`. A key that is given again becomes a list.
-fn insert(config: &mut Map<String, Value>, key: &str, value: Value) {
-    let Some((outer, inner)) = key.split_once('.') else { return append(config, key, value) };
-    match config.entry(outer).or_insert_with(|| Map::new().into()) {
-        Value::Object(map) => insert(map, inner, value),
-        _ => drop(config.insert(key.to_owned(), value)),
+fn set_nested(map: &mut Map<String, Value>, key: &str, value: Value) {
+    let Some((outer, inner)) = key.split_once('.') else {
+        append(map, key, value);
+        return;
+    };
+    if let Value::Object(inner_map) = map.entry(outer).or_insert_with(|| Map::new().into()) {
+        set_nested(inner_map, inner, value);
+    } else {
+        // `a` has a value that is not a map. The key is kept whole, for the activity's schema to judge.
+        map.insert(key.to_owned(), value);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn target(words: &str) -> Target {
+        crate::arguments::parse(words).unwrap()
+    }
+
+    #[test]
+    fn an_activity_is_told_from_a_file_by_its_name() {
+        for name in
+            ["read-file", "dir/Upper.WASM", "upper.wasm@sha256:00", "oci://example.com/team/upper:1.0"]
+        {
+            assert!(target(name).is_activity(), "{name}");
+        }
+        for name in ["nightly.yaml", "./nightly", "request.xml", "upper.wasm.yaml"] {
+            assert!(!target(name).is_activity(), "{name}");
+        }
+    }
+
+    #[test]
+    fn with_makes_maps_and_lists_and_expands_nothing() {
+        let target =
+            target("x --with a.b=1 --with a.c.secret=KEY --with n=1 --with n=2 --with n.x=3 --with t=${v}");
+        assert_eq!(
+            json!(target.activity.configuration()),
+            json!({ "a": { "b": "1", "c": { "secret": "KEY" } }, "n": ["1", "2"], "n.x": "3", "t": "$${v}" })
+        );
+    }
+
+    #[test]
+    fn flags_that_would_have_no_effect_are_refused() {
+        let source = Source::inline("pipeline: [{ use: echo }]");
+        assert!(target("a.yaml --timeout 5s").workflow_from(&source).is_ok());
+        let failure = target("a.yaml --allow-read data").workflow_from(&source).err().unwrap();
+        assert_eq!(failure.code, Code::InvalidArguments);
+
+        assert!(target("nightly --var day=1").variables_for_server().is_ok());
+        assert_eq!(
+            target("nightly --timeout 5s").variables_for_server().unwrap_err().code,
+            Code::InvalidArguments
+        );
+    }
+
+    #[test]
+    fn an_agent_that_is_run_as_a_workflow_gets_a_hint() {
+        let source = Source::inline("feed: changes.xml\nuse: mirror.wasm");
+        let failure = target("a.yaml").workflow_from(&source).err().unwrap();
+        assert_eq!(failure.hints.last().unwrap(), "this is an agent's file, for `sluicegate agent run`");
     }
 }

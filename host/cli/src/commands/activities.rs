@@ -1,9 +1,10 @@
 //! `sluicegate activities`
 
 use crate::exit::Exit;
+use crate::setup::{self, PoolSize};
 use crate::show::Screen;
 use crate::show::table::table;
-use crate::{setup, stdio};
+use crate::stdio;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,7 +14,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let runtime = setup::runtime(screen, 0)?;
+    let runtime = setup::runtime(screen, PoolSize::SMALLEST)?;
     let mut descriptions = Vec::new();
     for code in runtime.built_in() {
         descriptions.push(runtime.component(code).await?.description().clone());
@@ -21,8 +22,8 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     if args.json {
         stdio::print_json(&descriptions)?;
     } else {
-        let rows: Vec<_> =
-            descriptions.into_iter().map(|activity| vec![activity.name, activity.summary]).collect();
+        let rows: Vec<[String; 2]> =
+            descriptions.into_iter().map(|activity| [activity.name, activity.summary]).collect();
         stdio::print(&table("", &rows))?;
     }
     Ok(Exit::Done)

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 
 use console::style;
 use sluicegate_authoring::{Language, Project, Trial};
-use sluicegate_runtime::printable;
+use sluicegate_runtime::{Component, Failure, Runtime, printable};
 
 use crate::exit::Exit;
+use crate::setup::{self, PoolSize};
 use crate::show::{Screen, failure};
-use crate::{setup, stdio};
+use crate::stdio;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -47,57 +48,79 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, screen: &Screen) -> anyhow::Result<Exit> {
-    let runtime = setup::runtime(screen, 0)?;
-    let build = async |folder: &Path| {
-        let project = Project::find(folder)?;
-        let (path, component) = project.build(&runtime, &|step| screen.note(step)).await?;
-        anyhow::Ok((project, path, component))
-    };
+    let runtime = setup::runtime(screen, PoolSize::SMALLEST)?;
     match command {
-        Command::New { name, lang, agent } => {
-            let wasm = format!("{}.wasm", Project::create(&name, lang, agent)?.name());
-            let last = if agent {
+        Command::New { name: folder, lang, agent } => {
+            let project = Project::create(&folder, lang, agent)?;
+            let try_it = if agent {
                 "sluicegate test".to_owned()
             } else {
-                format!("echo hello | sluicegate run {wasm}")
+                format!("echo hello | sluicegate run {}.wasm", project.name())
             };
-            screen.note(&format!("Next:\n  cd {}\n  sluicegate build\n  {last}", name.display()));
+            screen.note(&format!("Next:\n  cd {}\n  sluicegate build\n  {try_it}", folder.display()));
+            Ok(Exit::Done)
         }
-        Command::Build { folder } => stdio::print(&format!("{}\n", build(&folder).await?.1.display()))?,
-        Command::Test { folder } => {
-            let (project, _, component) = &build(&folder).await?;
-            return test(&Trial { runtime: &runtime, project, component }, screen).await;
+        Command::Build { folder } => {
+            let built = build(&folder, &runtime, screen).await?;
+            stdio::print(&format!("{}\n", built.wasm_file.display()))?;
+            Ok(Exit::Done)
         }
-        Command::Push { component, reference } => {
-            let file = if Path::new(&component).is_dir() {
-                build(component.as_ref()).await?.1.display().to_string()
-            } else {
-                component
-            };
-            let wasm = setup::fetch_wasm(&runtime, &file, Path::new(".")).await?;
-            let pinned = sluicegate_oci::push(&runtime, &wasm, &reference).await?;
-            stdio::print(&format!("{}\n", printable(&pinned)))?;
-        }
+        Command::Test { folder } => test(&folder, &runtime, screen).await,
+        Command::Push { component, reference } => push(component, &reference, &runtime, screen).await,
     }
-    Ok(Exit::Done)
 }
 
-async fn test(trial: &Trial<'_>, screen: &Screen) -> anyhow::Result<Exit> {
-    let (mut passed, mut failed) = (0, 0);
-    for case in trial.project.cases()? {
+struct BuiltProject {
+    project: Project,
+    wasm_file: PathBuf,
+    component: Component,
+}
+
+async fn build(folder: &Path, runtime: &Runtime, screen: &Screen) -> Result<BuiltProject, Failure> {
+    let project = Project::find(folder)?;
+    let (wasm_file, component) = project.build(runtime, &|step| screen.note(step)).await?;
+    Ok(BuiltProject { project, wasm_file, component })
+}
+
+async fn test(folder: &Path, runtime: &Runtime, screen: &Screen) -> anyhow::Result<Exit> {
+    let built = build(folder, runtime, screen).await?;
+    let trial = Trial { runtime, project: &built.project, component: &built.component };
+    let mut passed = 0;
+    let mut failed = 0;
+    for case in built.project.cases()? {
         for verdict in trial.run(&case).await {
-            *if verdict.outcome.is_ok() { &mut passed } else { &mut failed } += 1;
             let name = printable(&verdict.name);
-            match verdict.outcome {
-                Ok(()) => screen.note(&format!("{}    {name}", style("ok").green().for_stderr())),
-                Err(why) => screen.say(&format!(
-                    "{}  {name}\n{}",
-                    style("FAIL").red().for_stderr(),
-                    failure::error(&why, screen.verbosity())
-                )),
+            match &verdict.outcome {
+                Ok(()) => {
+                    passed += 1;
+                    screen.note(&format!("{}    {name}", style("ok").green().for_stderr()));
+                }
+                Err(reason) => {
+                    failed += 1;
+                    let reason = failure::error(reason, screen.verbosity());
+                    screen.say(&format!("{}  {name}\n{reason}", style("FAIL").red().for_stderr()));
+                }
             }
         }
     }
     screen.say(&format!("{passed} passed, {failed} failed"));
     Ok(if failed == 0 { Exit::Done } else { Exit::Processing })
+}
+
+async fn push(
+    file_or_folder: String,
+    reference: &str,
+    runtime: &Runtime,
+    screen: &Screen,
+) -> anyhow::Result<Exit> {
+    let path = Path::new(&file_or_folder);
+    let file = if path.is_dir() {
+        build(path, runtime, screen).await?.wasm_file.display().to_string()
+    } else {
+        file_or_folder
+    };
+    let wasm = setup::fetch_wasm(runtime, &file, Path::new(".")).await?;
+    let pinned = sluicegate_oci::push(runtime, &wasm, reference).await?;
+    stdio::print(&format!("{}\n", printable(&pinned)))?;
+    Ok(Exit::Done)
 }

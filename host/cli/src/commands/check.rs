@@ -2,11 +2,14 @@
 
 use sluicegate_engine::Engine;
 use sluicegate_runtime::Failure;
+use sluicegate_runtime::advanced::ActivityCodes;
+use sluicegate_workflow::Agent;
 
 use crate::exit::Exit;
+use crate::setup::{self, PoolSize};
 use crate::show::{Screen, graph};
-use crate::target::Target;
-use crate::{setup, stdio};
+use crate::stdio;
+use crate::target::{Definition, Invocation, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,39 +21,41 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let unmet = match args.target.agent() {
-        Some(agent) => {
-            let agent = agent?;
-            Engine::check_agent(
-                &setup::runtime(screen, agent.file().pipeline.as_ref().map_or(0, Vec::len))?,
-                &agent,
-                Default::default(),
-            )
-            .await?
-        }
-        None => check_workflow(&args, screen).await?,
+    let unmet_needs = match args.target.workflow_or_agent()? {
+        Definition::Workflow(invocation) => check_workflow(*invocation, &args, screen).await?,
+        Definition::Agent(agent) => check_agent(&agent, screen).await?,
     };
-    let mut exit = Exit::Done;
-    for need in &unmet {
+    for need in &unmet_needs {
         screen.error(need);
-        exit = Exit::from(need.kind);
     }
-    if exit == Exit::Done {
-        screen.note("It is valid.");
+    if let Some(last) = unmet_needs.last() {
+        return Ok(Exit::from(last.kind));
     }
-    Ok(exit)
+    screen.note("It is valid.");
+    Ok(Exit::Done)
 }
 
-/// What the workflow's activities need and are not granted.
-async fn check_workflow(args: &Args, screen: &Screen) -> anyhow::Result<Vec<Failure>> {
-    let (workflow, variables) = args.target.workflow()?;
-    workflow.check_variables(&variables, true)?;
-    let runtime = setup::runtime(screen, setup::size(&workflow))?;
-    let files = runtime.fetch_all(&workflow, Default::default()).await?;
-    let program = runtime.program(workflow, &files).await?;
+/// Fails if the workflow could not run. Otherwise it gives what its activities need and are not granted.
+async fn check_workflow(
+    invocation: Invocation,
+    args: &Args,
+    screen: &Screen,
+) -> anyhow::Result<Vec<Failure>> {
+    let Invocation { workflow, variables } = invocation;
+    // A workflow can be checked without values for the variables that a run requires.
+    let may_be_incomplete = true;
+    workflow.check_variables(&variables, may_be_incomplete)?;
+    let runtime = setup::runtime(screen, PoolSize::for_workflow(&workflow))?;
+    let codes = runtime.fetch_all(&workflow, ActivityCodes::new()).await?;
+    let program = runtime.program(workflow, &codes).await?;
     let pipelines = program.steps(&variables).await?;
     if args.graph {
         stdio::print(&graph::mermaid(program.workflow(), &pipelines))?;
     }
     Ok(pipelines.values().flat_map(|pipeline| pipeline.unmet_needs()).cloned().collect())
+}
+
+async fn check_agent(agent: &Agent, screen: &Screen) -> Result<Vec<Failure>, Failure> {
+    let runtime = setup::runtime(screen, PoolSize::for_agent(agent))?;
+    Engine::check_agent(&runtime, agent, ActivityCodes::new()).await
 }

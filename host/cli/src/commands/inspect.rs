@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use crate::exit::Exit;
-use crate::show::{Screen, component};
-use crate::{setup, stdio};
+use crate::setup::{self, PoolSize};
+use crate::show::{self, Screen};
+use crate::stdio;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,17 +17,19 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let runtime = setup::runtime(screen, 0)?;
-    let loaded = runtime.component(&runtime.fetch(&args.component, Path::new(".")).await?).await?;
+    let runtime = setup::runtime(screen, PoolSize::SMALLEST)?;
+    let code = runtime.fetch(&args.component, Path::new(".")).await?;
+    let component = runtime.component(&code).await?;
     if args.json {
-        let mut description = serde_json::to_value(loaded.description())?;
-        description["digest"] = loaded.digest().to_string().into();
-        description["kind"] = if loaded.is_agent() { "agent" } else { "activity" }.into();
-        description["imports"] = loaded.imports().into();
+        let kind = if component.is_agent() { "agent" } else { "activity" };
+        let mut description = serde_json::to_value(component.description())?;
+        description["digest"] = component.digest().to_string().into();
+        description["kind"] = kind.into();
+        description["imports"] = component.imports().into();
         stdio::print_json(&description)?;
     } else {
-        let text = component::render(loaded.description(), loaded.imports());
-        stdio::print(&format!("{text}\nDigest\n  {}\n", loaded.digest()))?;
+        let text = show::component::render(component.description(), component.imports());
+        stdio::print(&format!("{text}\nDigest\n  {}\n", component.digest()))?;
     }
     Ok(Exit::Done)
 }

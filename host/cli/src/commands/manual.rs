@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::exit::Exit;
+use crate::stdio;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -22,9 +23,10 @@ pub enum Command {
 pub fn run(command: Command, mut cli: clap::Command) -> anyhow::Result<Exit> {
     match command {
         Command::Completions { shell } => {
+            // Straight to standard output, clap would panic if the reader went away.
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut cli, "sluicegate", &mut script);
-            crate::stdio::print(&String::from_utf8(script)?)?;
+            stdio::print(&String::from_utf8(script)?)?;
         }
         Command::Man { folder } => clap_mangen::generate_to(cli, folder)?,
     }

@@ -1,4 +1,6 @@
-//! One module for each command.
+//! One module for each command, or for a family of them.
+//!
+//! Each has its arguments as a type that clap parses, and a function that carries the command out.
 
 pub mod activities;
 pub mod agent;

@@ -17,7 +17,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let count = setup::store()?.prune(args.older_than.0, args.keep).await?;
+    let Span(older_than) = args.older_than;
+    let count = setup::store()?.prune(older_than, args.keep).await?;
     screen.note(&format!("Runs deleted: {count}"));
     Ok(Exit::Done)
 }

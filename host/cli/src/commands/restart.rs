@@ -1,17 +1,20 @@
 //! `sluicegate restart`
 
 use reqwest::Method;
-use sluicegate_engine::{Recorded, RestartOptions};
+use serde_json::json;
+use sluicegate_engine::RestartOptions;
 use sluicegate_runtime::{Failure, Report};
-use tempfile::TempDir;
 
+use crate::arguments::VariableArgs;
+#[cfg(feature = "temporal")]
+use crate::backend::temporal::MirroredRun;
+use crate::backend::{Backend, BackendArgs, Client};
 use crate::exit::Exit;
-use crate::places::{Client, Place, PlaceArgs};
+use crate::foreground::{self, StartedRun};
 use crate::report_file::ReportFile;
+use crate::setup::{self, PoolSize};
 use crate::show::Screen;
 use crate::signals::Signals;
-use crate::target::VariableArgs;
-use crate::{recorded, setup};
 
 #[derive(clap::Args)]
 #[command(mut_arg("assignments", |argument| argument.requires("refresh")))]
@@ -29,51 +32,51 @@ pub struct Args {
     #[command(flatten)]
     report: ReportFile,
     #[command(flatten)]
-    place: PlaceArgs,
-}
-
-enum Restarted {
-    /// The folder holds its store, if that is a mirror.
-    Driven(Box<Recorded>, Place, Option<TempDir>),
-    Followed(Client, String),
-}
-
-async fn restart(args: &Args, screen: &Screen) -> Result<Restarted, Failure> {
-    let (place, variables) = (args.place.open().await?, args.variables.values());
-    if let Place::Server(client) = place {
-        let body = serde_json::json!({ "skip": args.skip, "refresh": args.refresh, "variables": variables });
-        let report: Report =
-            Client::json(client.request(Method::POST, &["runs", &args.id, "restart"]).json(&body)).await?;
-        return Ok(Restarted::Followed(client, report.id));
-    }
-    let (engine, folder) = setup::engine(&place, screen, usize::MAX)?;
-    let _running = match &place {
-        Place::Temporal(cluster) => cluster.fetch(&args.id, engine.store(), true).await?,
-        _ => None,
-    };
-    let options =
-        RestartOptions { skip: args.skip.clone(), refresh: args.refresh.then_some(variables), latest: None };
-    Ok(Restarted::Driven(Box::new(engine.restart(&args.id, options).await?), place, folder))
+    backend: BackendArgs,
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     args.report.check_writable()?;
     let mut signals = Signals::listen()?;
-    let report = match signals.unless_stopped(restart(&args, screen)).await {
-        Some(Ok(Restarted::Driven(run, place, _folder))) => {
-            return recorded::drive(*run, &place, screen, &mut signals, &args.report).await;
-        }
-        Some(Ok(Restarted::Followed(client, id))) => {
-            return recorded::conclude(
-                &client.follow(&id, screen, &mut signals).await?,
-                screen,
-                &args.report,
-            );
+    let not_restarted = match signals.unless_stopped(restart(&args, screen)).await {
+        Some(Ok(run)) => {
+            let report = run.follow(screen, &mut signals).await?;
+            return foreground::finish(&report, screen, &args.report);
         }
         Some(Err(failure)) => Report::refused(args.id, failure),
         None => Report::stopped(args.id),
     };
-    screen.summary(&report);
-    args.report.write(&report)?;
-    Ok(Exit::from(&report))
+    screen.summary(&not_restarted);
+    args.report.write(&not_restarted)?;
+    Ok(Exit::from(&not_restarted))
+}
+
+/// Records that the run begins again.
+async fn restart(args: &Args, screen: &Screen) -> Result<StartedRun, Failure> {
+    match args.backend.open().await? {
+        Backend::Local => {
+            // How many activities the run has is known only once the engine has read it.
+            let engine = setup::engine(screen, PoolSize::LARGEST)?;
+            Ok(StartedRun::Local(Box::new(engine.restart(&args.id, args.options()).await?)))
+        }
+        Backend::Server(client) => {
+            let body =
+                json!({ "skip": args.skip, "refresh": args.refresh, "variables": args.variables.values() });
+            let request = client.request(Method::POST, &["runs", &args.id, "restart"]).json(&body);
+            let accepted: Report = Client::fetch_json(request).await?;
+            Ok(StartedRun::Server { client, id: accepted.id })
+        }
+        #[cfg(feature = "temporal")]
+        Backend::Temporal(cluster) => {
+            let run = MirroredRun::restart(cluster, &args.id, args.options(), screen).await?;
+            Ok(StartedRun::Temporal(Box::new(run)))
+        }
+    }
+}
+
+impl Args {
+    fn options(&self) -> RestartOptions {
+        let refresh = self.refresh.then(|| self.variables.values());
+        RestartOptions { skip: self.skip.clone(), refresh, latest: None }
+    }
 }

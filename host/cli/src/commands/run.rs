@@ -1,19 +1,29 @@
 //! `sluicegate run`
+//!
+//! A run has two phases. It is prepared first: the workflow is read and checked, and its components are
+//! compiled. A signal simply abandons that. Then it is carried out, and a signal asks it to stop. A run
+//! that is refused or stopped in the first phase still gets a report, so `--report` has one to write.
+//!
+//! On this machine, a pipeline streams from standard input to standard output and leaves no record. A
+//! plan is recorded, so that it can be restarted. On Temporal, every run is recorded.
 
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 
-use sluicegate_engine::Recorded;
 use sluicegate_runtime::advanced::{input_failure, new_run_id};
-use sluicegate_runtime::{Code, Control, Failure, Pipeline, Report, RunStatus};
-use tempfile::TempDir;
+use sluicegate_runtime::{Control, Failure, Pipeline, Report, RunStatus};
 
+use crate::backend::server::{self, Outcome};
+#[cfg(feature = "temporal")]
+use crate::backend::temporal::MirroredRun;
+use crate::backend::{Backend, BackendArgs, Client};
 use crate::exit::Exit;
-use crate::places::{Client, Place, PlaceArgs};
+use crate::foreground::{self, StartedRun};
 use crate::report_file::ReportFile;
+use crate::setup::{self, PoolSize};
 use crate::show::{Screen, summary};
 use crate::signals::Signals;
-use crate::target::Target;
-use crate::{recorded, setup, stdio};
+use crate::stdio;
+use crate::target::{Invocation, Target};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,98 +32,107 @@ pub struct Args {
     #[command(flatten)]
     target: Target,
     #[command(flatten)]
-    place: PlaceArgs,
+    backend: BackendArgs,
 }
 
-enum Loaded {
+enum Prepared {
     Pipeline(Pipeline),
-    /// The folder holds its store, if that is a mirror.
-    Plan(Box<Recorded>, Place, Option<TempDir>),
-    Deployed(Client),
+    Recorded(StartedRun),
+    /// The server prepares its workflows itself.
+    OnServer(Client),
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     args.report.check_writable()?;
     let mut signals = Signals::listen()?;
-    let report = match signals.unless_stopped(load(&args, screen)).await {
-        Some(Ok(Loaded::Plan(run, place, _folder))) => {
-            return recorded::drive(*run, &place, screen, &mut signals, &args.report).await;
+    let prepared = match signals.unless_stopped(prepare(&args, screen)).await {
+        Some(Ok(prepared)) => prepared,
+        Some(Err(failure)) => {
+            return finish_unrecorded(&Report::refused(new_run_id(), failure), &args, screen);
         }
-        Some(Ok(Loaded::Deployed(client))) => {
-            let (name, variables) = args.target.deployed()?;
-            match client.run(name, &variables, screen, &mut signals).await {
-                Ok((report, true)) => return recorded::conclude(&report, screen, &args.report),
-                Ok((report, false)) => report,
-                Err(failure) => Report::refused(new_run_id(), failure),
+        None => return finish_unrecorded(&Report::stopped(new_run_id()), &args, screen),
+    };
+    match prepared {
+        Prepared::Pipeline(pipeline) => {
+            let report = stream(&pipeline, screen, &mut signals).await?;
+            finish_unrecorded(&report, &args, screen)
+        }
+        Prepared::Recorded(run) => {
+            let report = run.follow(screen, &mut signals).await?;
+            foreground::finish(&report, screen, &args.report)
+        }
+        Prepared::OnServer(client) => {
+            let variables = args.target.variables_for_server()?;
+            match server::run(&client, args.target.name(), &variables, screen, &mut signals).await {
+                Ok(Outcome::Recorded(report)) => foreground::finish(&report, screen, &args.report),
+                Ok(Outcome::Unrecorded(report)) => finish_unrecorded(&report, &args, screen),
+                Err(failure) => finish_unrecorded(&Report::refused(new_run_id(), failure), &args, screen),
             }
         }
-        Some(Ok(Loaded::Pipeline(pipeline))) => stream(&pipeline, screen, &mut signals).await?,
-        Some(Err(failure)) => Report::refused(new_run_id(), failure),
-        None => Report::stopped(new_run_id()),
-    };
-    let is_filter = args.target.is_activity();
-    if !is_filter
-        || report.status != RunStatus::Done
-        || screen.verbosity().verbose
-        || summary::has_outputs(&report)
-    {
-        screen.summary(&report);
     }
-    screen.clear();
-    let has_no_allow =
-        || is_filter || args.target.workflow().is_ok_and(|(workflow, _)| workflow.is_perform_document());
-    if report.error.iter().flat_map(|error| &error.hints).any(|hint| hint.contains("`allow:"))
-        && has_no_allow()
-    {
-        screen.say(
-            "On the command line, grants are --allow-read, --allow-write, --allow-net and --allow-secrets.",
-        );
-    }
-    args.report.write(&report)?;
-    Ok(Exit::from(&report))
 }
 
-async fn load(args: &Args, screen: &Screen) -> Result<Loaded, Failure> {
-    let place = match args.place.open().await? {
-        Place::Server(client) => return Ok(Loaded::Deployed(client)),
-        Place::Temporal(_) if args.target.is_activity() => {
-            return Err(Failure::of(
-                Code::InvalidArguments,
-                "Temporal runs workflow files, and this is one activity",
-            )
-            .hint("put it in a file, as `pipeline: [{ use: … }]`"));
+async fn prepare(args: &Args, screen: &Screen) -> Result<Prepared, Failure> {
+    match args.backend.open().await? {
+        Backend::Local => prepare_locally(&args.target, screen).await,
+        Backend::Server(client) => Ok(Prepared::OnServer(client)),
+        #[cfg(feature = "temporal")]
+        Backend::Temporal(cluster) => {
+            let run = MirroredRun::start(cluster, &args.target, screen).await?;
+            Ok(Prepared::Recorded(StartedRun::Temporal(Box::new(run))))
         }
-        place => place,
-    };
-    let (workflow, variables) = args.target.workflow()?;
-    if !workflow.is_plan() && matches!(place, Place::Here) {
-        return setup::runtime(screen, setup::size(&workflow))?
-            .pipeline(workflow, &variables)
-            .await
-            .map(Loaded::Pipeline);
+    }
+}
+
+async fn prepare_locally(target: &Target, screen: &Screen) -> Result<Prepared, Failure> {
+    let Invocation { workflow, variables } = target.workflow()?;
+    let pool = PoolSize::for_workflow(&workflow);
+    if !workflow.is_plan() {
+        let pipeline = setup::runtime(screen, pool)?.pipeline(workflow, &variables).await?;
+        return Ok(Prepared::Pipeline(pipeline));
     }
     let input = stdio::input().map_err(|error| input_failure(&error))?;
-    let (engine, folder) = setup::engine(&place, screen, setup::size(&workflow))?;
-    let Place::Temporal(cluster) = &place else {
-        return Ok(Loaded::Plan(Box::new(engine.start(workflow, variables, input).await?), place, folder));
-    };
-    let run = engine.start(workflow, variables, tokio::io::empty()).await?;
-    if run.reads_input() {
-        cluster.give_input(run.id(), Box::pin(input)).await?;
-    }
-    Ok(Loaded::Plan(Box::new(run), place, folder))
+    let run = setup::engine(screen, pool)?.start(workflow, variables, input).await?;
+    Ok(Prepared::Recorded(StartedRun::Local(Box::new(run))))
 }
 
 /// Runs a pipeline between standard input and standard output.
-async fn stream(pipeline: &Pipeline, screen: &Screen, signals: &mut Signals) -> std::io::Result<Report> {
-    if pipeline.reads_input() && std::io::stdin().is_terminal() {
+async fn stream(pipeline: &Pipeline, screen: &Screen, signals: &mut Signals) -> io::Result<Report> {
+    if pipeline.reads_input() && io::stdin().is_terminal() {
         screen.disable_live_view();
     }
     let control = Control::new();
     let run = pipeline.run().input(stdio::input()?).output(stdio::output(screen)?).control(&control);
-    Ok(tokio::select! {
+    let live_table = |_height| control.report().map(|report| summary::activities(&report.activities));
+    tokio::select! {
         biased;
-        report = signals.forward_during(run.into_future(), || control.stop()) => report,
-        never = screen.animate(|_| Some(summary::activities(&control.report()?.activities))) => never,
-    })
+        report = signals.forward_during(run.into_future(), || control.stop()) => Ok(report),
+        never = screen.animate(live_table) => never,
+    }
+}
+
+/// Ends the command after a run that cannot be restarted.
+fn finish_unrecorded(report: &Report, args: &Args, screen: &Screen) -> anyhow::Result<Exit> {
+    // A Unix filter that succeeds says nothing, unless it has outputs that only the summary would show.
+    let is_silent_filter = args.target.is_activity()
+        && report.status == RunStatus::Done
+        && !screen.verbosity().verbose
+        && !summary::has_outputs(report);
+    if is_silent_filter {
+        screen.clear();
+    } else {
+        screen.summary(report);
+    }
+    if hints_at_allow_key(report) && args.target.takes_grant_flags() {
+        screen.say(
+            "On the command line, grants are --allow-read, --allow-write, --allow-net and --allow-secrets.",
+        );
+    }
+    args.report.write(report)?;
+    Ok(Exit::from(report))
+}
+
+/// Whether the run's error advises adding a grant under `allow:`, a key that only a workflow file has.
+fn hints_at_allow_key(report: &Report) -> bool {
+    report.error.as_ref().is_some_and(|error| error.hints.iter().any(|hint| hint.contains("`allow:")))
 }

@@ -1,11 +1,13 @@
 //! `sluicegate runs`
 
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::{Attempt, History, RunAttempt, StoredLine};
+use sluicegate_engine::{Attempt, History, RunAttempt, RunFilter, Store, StoredLine};
 use sluicegate_runtime::{Failure, Report};
 
+#[cfg(feature = "temporal")]
+use crate::backend::temporal::Mirror;
+use crate::backend::{Backend, BackendArgs, Client};
 use crate::exit::Exit;
-use crate::places::{Place, PlaceArgs};
 use crate::show::{Screen, history, summary};
 use crate::{setup, stdio};
 
@@ -20,11 +22,54 @@ pub struct Args {
     #[arg(long, default_value_t = 50, conflicts_with = "id")]
     limit: u32,
     #[command(flatten)]
-    place: PlaceArgs,
+    backend: BackendArgs,
 }
 
+pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
+    let backend = args.backend.open().await?;
+    match &args.id {
+        Some(id) => show_one(&backend, id, &args, screen).await?,
+        None => list(&backend, &args).await?,
+    }
+    Ok(Exit::Done)
+}
+
+async fn list(backend: &Backend, args: &Args) -> anyhow::Result<()> {
+    let runs = match backend {
+        Backend::Local => setup::store()?.runs(&RunFilter::default(), args.limit)?,
+        Backend::Server(client) => client.list(&["runs"], Some(args.limit)).await?,
+        #[cfg(feature = "temporal")]
+        Backend::Temporal(cluster) => cluster.runs(args.limit).await?,
+    };
+    if args.json {
+        stdio::print_json(&runs)?;
+    } else {
+        stdio::print_styled(&history::list(&runs))?;
+    }
+    Ok(())
+}
+
+async fn show_one(backend: &Backend, id: &str, args: &Args, screen: &Screen) -> anyhow::Result<()> {
+    let run = match backend {
+        Backend::Local => RunDetails::from_store(&setup::store()?, id)?,
+        Backend::Server(client) => RunDetails::from_server(client, id).await?,
+        #[cfg(feature = "temporal")]
+        Backend::Temporal(cluster) => RunDetails::from_store(Mirror::of_run(cluster, id).await?.store(), id)?,
+    };
+    if args.json {
+        stdio::print_json(&run)?;
+    } else {
+        let title = history::title(&run.report, &run.workflow);
+        let summary = summary::render(&run.report, screen.verbosity());
+        let sections = history::sections(&run.history, &run.logs);
+        stdio::print_styled(&format!("{title}\n{summary}\n{sections}"))?;
+    }
+    Ok(())
+}
+
+/// All that is known of one run, in the shape that `--json` prints.
 #[derive(Serialize)]
-struct Detail {
+struct RunDetails {
     #[serde(flatten)]
     report: Report,
     workflow: String,
@@ -33,58 +78,54 @@ struct Detail {
     logs: Vec<StoredLine>,
 }
 
-/// As a server gives it.
+/// A [`History`] as a server sends it, with the workflow's name beside its fields.
+///
+/// The fields are spelled out because `#[serde(flatten)]` cannot read the raw JSON in which an attempt's
+/// outputs are kept.
 #[derive(Deserialize)]
-struct Past {
+struct HistoryResponse {
     workflow: String,
     tries: Vec<RunAttempt>,
     attempts: Vec<Attempt>,
 }
 
-async fn detail(place: &Place, id: &str) -> Result<Detail, Failure> {
-    if let Place::Server(client) = place {
-        let Past { workflow, tries, attempts } = client.get(&["runs", id, "history"]).await?;
-        let (report, logs) =
-            (client.get(&["runs", id]).await?, client.list(&["runs", id, "logs"], u32::MAX).await?);
-        return Ok(Detail { report, workflow, history: History { tries, attempts }, logs });
+impl RunDetails {
+    fn from_store(store: &Store, id: &str) -> Result<Self, Failure> {
+        let all_lines = store.logs(id, 0, u32::MAX)?;
+        Ok(Self {
+            report: store.report(id)?,
+            workflow: store.run(id)?.workflow,
+            history: store.history(id)?,
+            logs: all_lines.into_iter().map(|(_position, line)| line).collect(),
+        })
     }
-    let (store, _folder) = setup::store_for(place)?;
-    let _running = match place {
-        Place::Temporal(cluster) => cluster.fetch(id, &store, false).await?,
-        _ => None,
-    };
-    let logs = store.logs(id, 0, u32::MAX)?.into_iter().map(|(_, line)| line).collect();
-    Ok(Detail {
-        report: store.report(id)?,
-        workflow: store.run(id)?.workflow,
-        history: store.history(id)?,
-        logs,
-    })
+
+    async fn from_server(client: &Client, id: &str) -> Result<Self, Failure> {
+        let HistoryResponse { workflow, tries, attempts } = client.get(&["runs", id, "history"]).await?;
+        Ok(Self {
+            report: client.get(&["runs", id]).await?,
+            workflow,
+            history: History { tries, attempts },
+            logs: client.list(&["runs", id, "logs"], None).await?,
+        })
+    }
 }
 
-pub async fn run(args: &Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let place = args.place.open().await?;
-    let Some(id) = &args.id else {
-        let runs = match place {
-            Place::Here => setup::store()?.runs(&Default::default(), args.limit),
-            Place::Server(client) => client.list(&["runs"], args.limit).await,
-            Place::Temporal(cluster) => cluster.runs(args.limit).await,
-        }?;
-        if args.json { stdio::print_json(&runs) } else { stdio::print_styled(&history::list(&runs)) }?;
-        return Ok(Exit::Done);
-    };
-    let detail = detail(&place, id).await?;
-    if args.json {
-        stdio::print_json(&detail)?;
-    } else {
-        let (title, summary) = (
-            history::title(&detail.report, &detail.workflow),
-            summary::render(&detail.report, screen.verbosity()),
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn outputs_in_a_servers_history_keep_every_digit() {
+        let body = r#"{ "workflow": "nightly", "tries": [], "attempts": [{
+            "step": "sum", "number": 1, "ended": "2026-01-01T00:00:00Z",
+            "report": { "id": "a", "status": "done", "elapsed_ms": 1, "activities": {}, "steps": {},
+                        "outputs": { "sum.output": [0.10000000000000000000001] } }
+        }] }"#;
+        let response: HistoryResponse = serde_json::from_str(body).unwrap();
+        assert_eq!(
+            response.attempts[0].report.outputs["sum.output"].as_json(),
+            "[0.10000000000000000000001]"
         );
-        stdio::print_styled(&format!(
-            "{title}\n{summary}\n{}",
-            history::sections(&detail.history, &detail.logs)
-        ))?;
     }
-    Ok(Exit::Done)
 }

@@ -12,7 +12,8 @@ pub struct Args {
     agent: bool,
 }
 
-pub fn run(args: &Args) -> anyhow::Result<Exit> {
-    stdio::print_json(&if args.agent { Agent::schema() } else { Workflow::schema() })?;
+pub fn run(args: Args) -> anyhow::Result<Exit> {
+    let schema = if args.agent { Agent::schema() } else { Workflow::schema() };
+    stdio::print_json(&schema)?;
     Ok(Exit::Done)
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use sluicegate_engine::Store;
-use sluicegate_engine::driver::Embedded;
+use sluicegate_engine::driver::{Driver, Embedded};
 use sluicegate_runtime::{Code, Failure, Size, Span};
 use sluicegate_server::{Options, Server};
 
+use crate::backend::TemporalArgs;
 use crate::exit::Exit;
-use crate::places::{self, TemporalArgs};
 use crate::setup;
 use crate::show::Screen;
 use crate::signals::Signals;
@@ -36,15 +36,17 @@ pub struct Args {
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     let mut signals = Signals::listen()?;
-    let driver = match places::connect(&args.temporal).await? {
-        Some(cluster) => cluster.driver(),
-        None => Arc::new(Embedded),
-    };
-    let builder = setup::builder(screen, usize::MAX).compile_in_background().on_compile(|_| ());
-    let runtime = args.memory.into_iter().fold(builder, |builder, memory| builder.memory(memory)).build()?;
+    let driver = choose_driver(&args.temporal).await?;
+    let mut builder = setup::service_runtime_builder(screen);
+    if let Some(memory) = args.memory {
+        builder = builder.memory(memory);
+    }
+    let runtime = builder.build()?;
+    let store = Store::open(std::path::absolute(Store::usual_folder()?)?)?;
     let options =
         Options { drain: args.drain.0, keep_for: args.keep_for.0, keep_runs: args.keep_runs, driver };
-    let server = Server::open(runtime, Store::open(std::path::absolute(Store::usual_folder()?)?)?, options)?;
+    let server = Server::open(runtime, store, options)?;
+
     let listener = sluicegate_server::bind(&args.listen).await.map_err(|error| {
         Failure::of(Code::CannotListen, format!("cannot listen on {}", args.listen))
             .because(&error)
@@ -53,4 +55,14 @@ pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
     tracing::info!(url = format!("http://{}", listener.local_addr()?), "listening");
     server.serve(listener, signals.next()).await?;
     Ok(Exit::Done)
+}
+
+/// Tenants' recorded runs go to Temporal if the flags name it, and otherwise run in this process.
+async fn choose_driver(temporal: &TemporalArgs) -> Result<Arc<dyn Driver>, Failure> {
+    temporal.check_supported()?;
+    #[cfg(feature = "temporal")]
+    if let Some(cluster) = crate::backend::temporal::connect(temporal).await? {
+        return Ok(Arc::new(cluster));
+    }
+    Ok(Arc::new(Embedded))
 }

@@ -1,7 +1,9 @@
 //! `sluicegate stop`
 
+use sluicegate_engine::StopMode;
+
+use crate::backend::{Backend, BackendArgs, server};
 use crate::exit::Exit;
-use crate::places::{Place, PlaceArgs};
 use crate::setup;
 use crate::show::Screen;
 
@@ -13,18 +15,21 @@ pub struct Args {
     #[arg(long)]
     now: bool,
     #[command(flatten)]
-    place: PlaceArgs,
+    backend: BackendArgs,
 }
 
 pub async fn run(args: Args, screen: &Screen) -> anyhow::Result<Exit> {
-    let id = match args.place.open().await? {
-        Place::Here => setup::store()?.request_stop(&args.id, args.now).await,
-        Place::Server(client) => client.stop(&args.id, args.now).await,
-        Place::Temporal(cluster) => cluster.stop(&args.id, args.now).await,
-    }?;
-    screen.note(&format!(
-        "The run {id} stops {}.",
-        if args.now { "now" } else { "once its running pipelines have finished" }
-    ));
+    let mode = if args.now { StopMode::Now } else { StopMode::Graceful };
+    let whole_id = match args.backend.open().await? {
+        Backend::Local => setup::store()?.request_stop(&args.id, mode).await?,
+        Backend::Server(client) => server::stop(&client, &args.id, mode).await?,
+        #[cfg(feature = "temporal")]
+        Backend::Temporal(cluster) => cluster.stop(&args.id, mode).await?,
+    };
+    let when = match mode {
+        StopMode::Now => "now",
+        StopMode::Graceful => "once its running pipelines have finished",
+    };
+    screen.note(&format!("The run {whole_id} stops {when}."));
     Ok(Exit::Done)
 }

@@ -4,9 +4,9 @@ use sluicegate_runtime::{Code, Failure};
 use sluicegate_server::{Issued, Roster, Scope, Settings};
 use sluicegate_workflow::{Destination, did_you_mean};
 
+use crate::arguments::Assignment;
 use crate::exit::Exit;
 use crate::show::{Screen, tenants};
-use crate::target::assignment;
 use crate::{setup, stdio};
 
 #[derive(clap::Subcommand)]
@@ -53,8 +53,8 @@ pub struct Terms {
     #[arg(long, value_name = "GRANT")]
     revoke: Vec<String>,
     /// Set a quota, such as memory=4GiB. `tenant show` lists them.
-    #[arg(long, value_name = "K=V", value_parser = assignment)]
-    quota: Vec<(String, String)>,
+    #[arg(long, value_name = "K=V", value_parser = Assignment::parse)]
+    quota: Vec<Assignment>,
 }
 
 #[derive(clap::Subcommand)]
@@ -105,7 +105,7 @@ impl Terms {
         add(&mut settings.grants.read, &self.allow_read);
         add(&mut settings.grants.write, &self.allow_write);
         settings.grants.sqlite |= self.allow_sqlite;
-        for (key, value) in &self.quota {
+        for Assignment { key, value } in &self.quota {
             let (mut quotas, key) = (serde_json::json!(settings.quotas), key.replace('-', "_"));
             let known = quotas.as_object().cloned().unwrap_or_default();
             let unknown = || {
