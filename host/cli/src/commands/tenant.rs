@@ -12,9 +12,9 @@ use crate::{setup, stdio};
 #[derive(clap::Subcommand)]
 pub enum TenantCommand {
     /// Add a tenant, and print its token.
-    Add(Terms),
+    Add(SettingsArgs),
     /// Change a tenant's grants and quotas. What is not named stays as it is.
-    Set(Terms),
+    Set(SettingsArgs),
     /// List the tenants, with what they have used.
     List {
         /// Print JSON.
@@ -34,7 +34,7 @@ pub enum TenantCommand {
 }
 
 #[derive(clap::Args)]
-pub struct Terms {
+pub struct SettingsArgs {
     /// The tenant's name.
     name: String,
     /// Let it grant an origin or an address range.
@@ -84,44 +84,69 @@ pub enum TokenCommand {
     },
 }
 
-impl Terms {
+impl SettingsArgs {
+    /// Changes what the flags name, and nothing else. Grants are revoked before any are added.
     fn apply(&self, mut settings: Settings) -> Result<Settings, Failure> {
         for grant in &self.revoke {
-            let (before, grants) = (settings.grants.clone(), &mut settings.grants);
-            grants.net.retain(|destination| grant.parse().as_ref() != Ok(destination));
-            [&mut grants.read, &mut grants.write]
-                .into_iter()
-                .for_each(|folders| folders.retain(|folder| folder != grant));
-            grants.sqlite &= grant != "sqlite";
-            if *grants == before {
-                return Err(Failure::of(Code::InvalidGrant, format!("the tenant has no grant `{grant}`")));
-            }
+            revoke_grant(&mut settings, grant)?;
         }
-        fn add<T: Clone + PartialEq>(list: &mut Vec<T>, more: &[T]) {
-            list.retain(|item| !more.contains(item));
-            list.extend_from_slice(more);
+        add_once(&mut settings.grants.net, &self.allow_net);
+        add_once(&mut settings.grants.read, &self.allow_read);
+        add_once(&mut settings.grants.write, &self.allow_write);
+        if self.allow_sqlite {
+            settings.grants.sqlite = true;
         }
-        add(&mut settings.grants.net, &self.allow_net);
-        add(&mut settings.grants.read, &self.allow_read);
-        add(&mut settings.grants.write, &self.allow_write);
-        settings.grants.sqlite |= self.allow_sqlite;
         for Assignment { key, value } in &self.quota {
-            let (mut quotas, key) = (serde_json::json!(settings.quotas), key.replace('-', "_"));
-            let known = quotas.as_object().cloned().unwrap_or_default();
-            let unknown = || {
-                Failure::of(Code::InvalidQuota, format!("there is no quota `{key}`"))
-                    .hint(did_you_mean(&key, known.keys().map(String::as_str)))
-            };
-            *quotas.get_mut(&key).ok_or_else(unknown)? =
-                value.parse::<u64>().map_or_else(|_| value.as_str().into(), Into::into);
-            settings.quotas = serde_json::from_value(quotas).map_err(|error| {
-                Failure::of(Code::InvalidQuota, format!("`{key}` cannot be `{value}`")).because(&error)
-            })?;
+            set_quota(&mut settings, &key.replace('-', "_"), value)?;
         }
         Ok(settings)
     }
 }
 
+/// Takes back an origin, a folder or `sqlite`. It fails if there is no such grant, since a slip of the
+/// keyboard must not pass for a revocation.
+fn revoke_grant(settings: &mut Settings, grant: &str) -> Result<(), Failure> {
+    let grants = &mut settings.grants;
+    let before = grants.clone();
+    if let Ok(revoked) = grant.parse::<Destination>() {
+        grants.net.retain(|destination| *destination != revoked);
+    }
+    grants.read.retain(|folder| folder != grant);
+    grants.write.retain(|folder| folder != grant);
+    if grant == "sqlite" {
+        grants.sqlite = false;
+    }
+    if *grants == before {
+        return Err(Failure::of(Code::InvalidGrant, format!("the tenant has no grant `{grant}`")));
+    }
+    Ok(())
+}
+
+/// Appends `added`, and drops what the list had of it already.
+fn add_once<T: Clone + PartialEq>(list: &mut Vec<T>, added: &[T]) {
+    list.retain(|item| !added.contains(item));
+    list.extend_from_slice(added);
+}
+
+/// The quotas are changed as JSON, so that their names and their values are exactly those of the HTTP API.
+fn set_quota(settings: &mut Settings, name: &str, value: &str) -> Result<(), Failure> {
+    let mut quotas = serde_json::json!(settings.quotas);
+    let Some(quota) = quotas.get_mut(name) else {
+        let known = quotas.as_object().into_iter().flat_map(|quotas| quotas.keys());
+        return Err(Failure::of(Code::InvalidQuota, format!("there is no quota `{name}`"))
+            .hint(did_you_mean(name, known.map(String::as_str))));
+    };
+    *quota = match value.parse::<u64>() {
+        Ok(number) => number.into(),
+        Err(_) => value.into(),
+    };
+    settings.quotas = serde_json::from_value(quotas).map_err(|error| {
+        Failure::of(Code::InvalidQuota, format!("`{name}` cannot be `{value}`")).because(&error)
+    })?;
+    Ok(())
+}
+
+/// Prints a new token on standard output, where a script can take it.
 fn print(issued: &Issued, screen: &Screen) -> std::io::Result<()> {
     screen
         .note(&format!("This token is shown only now. `sluicegate token revoke {}` revokes it.", issued.id));
@@ -156,4 +181,40 @@ pub async fn token(command: TokenCommand, screen: &Screen) -> anyhow::Result<Exi
         TokenCommand::Revoke { id } => roster.revoke(&id).await?,
     }
     Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use sluicegate_runtime::Size;
+
+    use super::*;
+
+    fn change(settings: Settings, flags: &str) -> Result<Settings, Failure> {
+        crate::arguments::parse::<SettingsArgs>(&format!("acme {flags}")).unwrap().apply(settings)
+    }
+
+    #[test]
+    fn grants_are_added_once_and_only_those_that_exist_can_be_revoked() {
+        let first = "--allow-read in --allow-sqlite --allow-net https://example.com";
+        let settings = change(Settings::default(), first).unwrap();
+        let second = "--allow-read in --revoke . --revoke sqlite --revoke https://example.com:443";
+        let settings = change(settings, second).unwrap();
+        assert_eq!(settings.grants.read, ["in"]);
+        assert!(
+            settings.grants.write.is_empty() && settings.grants.net.is_empty() && !settings.grants.sqlite
+        );
+        assert_eq!(change(settings, "--revoke sqlite").unwrap_err().code, Code::InvalidGrant);
+    }
+
+    #[test]
+    fn a_quota_takes_a_number_or_a_size_and_a_wrong_one_is_explained() {
+        let quotas = change(Settings::default(), "--quota memory=4GiB --quota queued-runs=7").unwrap().quotas;
+        assert_eq!(quotas.memory, Size::mib(4096));
+        assert_eq!(quotas.queued_runs, 7);
+
+        let unknown = change(Settings::default(), "--quota memroy=1").unwrap_err();
+        assert!(unknown.hints[0].contains("`memory`"), "{:?}", unknown.hints);
+        let invalid = change(Settings::default(), "--quota concurrent_runs=0").unwrap_err();
+        assert_eq!(invalid.message, "`concurrent_runs` cannot be `0`");
+    }
 }
