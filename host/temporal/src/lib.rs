@@ -11,6 +11,8 @@ mod follow;
 mod messages;
 mod plan;
 mod records;
+#[cfg(test)]
+mod replay_tests;
 mod worker;
 
 pub use bucket::Bucket;
