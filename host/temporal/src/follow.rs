@@ -11,7 +11,9 @@ use sluicegate_store::hosting::Definitions;
 use sluicegate_store::runs::{Bookmark, RunRecord, Update};
 use sluicegate_store::time::now;
 use sluicegate_store::{Blobs, Owner};
-use temporalio_client::errors::{WorkflowGetResultError, WorkflowQueryError, WorkflowStartError};
+use temporalio_client::errors::{
+    WorkflowGetResultError, WorkflowInteractionError, WorkflowQueryError, WorkflowStartError,
+};
 use temporalio_client::tonic::Code as RpcCode;
 use temporalio_client::{WorkflowExecutionStatus, WorkflowStartOptions};
 use tokio_util::sync::CancellationToken;
@@ -63,8 +65,10 @@ impl Driver for Cluster {
 
     async fn forget_owner(&self, owner: &Owner) -> Result<(), Failure> {
         for id in self.ids(owner).await? {
-            if self.running(&id).await?.is_some() {
-                self.workflow(&id).terminate(Default::default()).await.map_err(unavailable)?;
+            match self.workflow(&id).terminate(Default::default()).await {
+                // Temporal does not find a workflow that has ended, which is as good as terminated.
+                Ok(()) | Err(WorkflowInteractionError::NotFound(_)) => {}
+                Err(error) => return Err(unavailable(error)),
             }
         }
         self.bucket.delete_folder(&home(owner)).await

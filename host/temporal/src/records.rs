@@ -7,6 +7,7 @@ use sluicegate_runtime::{Code, Failure, RunStatus};
 use sluicegate_store::runs::{Bookmark, FrozenPlan, RunStart, Runs, Update, only_match};
 use sluicegate_store::time::timestamp;
 use sluicegate_store::{Blobs, Lock, LockName, Owner};
+use temporalio_client::errors::WorkflowInteractionError;
 
 use crate::cluster::unavailable;
 use crate::messages::{RunRef, Stint, StintRef, home};
@@ -131,11 +132,14 @@ impl Cluster {
     /// Asks a run to stop, and gives its whole id.
     pub async fn stop(&self, id: &str, mode: StopMode) -> Result<String, Failure> {
         let id = self.find(id).await?;
-        self.running(&id)
-            .await?
-            .ok_or_else(|| Failure::of(Code::NotRunning, format!("the run {id} is not running")))?;
-        self.workflow(&id).signal(PlanWorkflow::stop, mode, Default::default()).await.map_err(unavailable)?;
-        Ok(id)
+        match self.workflow(&id).signal(PlanWorkflow::stop, mode, Default::default()).await {
+            Ok(()) => Ok(id),
+            // Temporal says this of a workflow that has ended, too.
+            Err(WorkflowInteractionError::NotFound(_)) => {
+                Err(Failure::of(Code::NotRunning, format!("the run {id} is not running")))
+            }
+            Err(error) => Err(unavailable(error)),
+        }
     }
 
     /// Stores the input of a run that has been recorded without it, before that is driven.
