@@ -1,11 +1,21 @@
-//! A worker: it takes workflow tasks and steps from the task queue.
+//! A worker: it takes workflow tasks and activities from the task queue.
+//!
+//! [`activities`] lists what it offers to Temporal. To run a [step], it [loads](loader) the plan from
+//! the shared store under the right [policy](policies), runs the pipeline with [heartbeats](heartbeat),
+//! and may leave a [receipt](receipts). All that it keeps between activities can be loaded again, so
+//! any worker can take any step.
 
-#[expect(dead_code, reason = "only others' workflows name the activity `call`")]
+#[cfg_attr(not(test), expect(dead_code, reason = "only others' workflows name the activity `call`"))]
 mod activities;
+mod cache;
 mod call;
-mod plans;
+mod claim;
+mod heartbeat;
+mod loader;
+mod policies;
 mod receipts;
 mod stash;
+mod step;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,16 +27,17 @@ use temporalio_sdk::runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder};
 use temporalio_sdk::{Worker, WorkerOptions};
 
 pub(crate) use self::activities::Activities;
-use self::plans::Plans;
+use self::heartbeat::HEARTBEAT_INTERVAL;
+use self::loader::Loader;
+use self::policies::Policies;
 use self::receipts::Receipts;
 use crate::Cluster;
-use crate::cluster::unavailable;
-use crate::plan::PlanWorkflow;
+use crate::cluster::temporal_unavailable;
+use crate::workflow::PlanWorkflow;
 
 /// How long a workflow waits for the worker that has it in memory, before any other may take it.
-const STICKY: Duration = Duration::from_secs(2);
-/// A step learns that it is terminated from the answer to a heartbeat.
-const HEARTBEAT: Duration = Duration::from_millis(400);
+const STICKY_TIMEOUT: Duration = Duration::from_secs(2);
+/// How many workflow tasks a worker handles at once, and how many of their local activities.
 const WORKFLOW_SLOTS: usize = 32;
 
 /// What a worker offers.
@@ -46,42 +57,54 @@ pub struct WorkerSettings {
 }
 
 impl Cluster {
-    /// Works until `stop`. The secrets of `runtime` serve runs that are no tenant's.
+    /// Works until `stop`, and then drains. The secrets of `runtime` serve runs that are no tenant's.
     pub async fn work(
         &self,
         runtime: Runtime,
         settings: WorkerSettings,
         stop: impl Future<Output = ()>,
     ) -> Result<(), Failure> {
-        let slots = FixedSizeSlotSupplier::new;
         let tuner = TunerHolder::builder()
-            .workflow_task_slot_supplier(slots(WORKFLOW_SLOTS))
-            .activity_task_slot_supplier(slots(settings.slots))
-            .local_activity_task_slot_supplier(slots(WORKFLOW_SLOTS))
-            .nexus_task_slot_supplier(slots(1));
-        let (drain, receipts) = (settings.drain, Arc::new(Receipts::new(self.clone())));
-        let plans = Plans::new(runtime, self.bucket.clone(), settings)?;
+            .workflow_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
+            .activity_task_slot_supplier(FixedSizeSlotSupplier::new(settings.slots))
+            .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(WORKFLOW_SLOTS))
+            .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
+            .build();
+        let drain = settings.drain;
+        let receipts = Arc::new(Receipts::new(self.bucket.clone()));
+        let activities = Activities {
+            cluster: self.clone(),
+            loader: Loader::new(self.bucket.clone(), Policies::new(&runtime, settings)?),
+            receipts: receipts.clone(),
+        };
         let options = WorkerOptions::new(&self.task_queue)
-            .tuner(tuner.build())
-            .sticky_queue_schedule_to_start_timeout(STICKY)
-            .max_heartbeat_throttle_interval(HEARTBEAT)
-            .default_heartbeat_throttle_interval(HEARTBEAT)
+            .tuner(tuner)
+            .sticky_queue_schedule_to_start_timeout(STICKY_TIMEOUT)
+            .max_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
+            .default_heartbeat_throttle_interval(HEARTBEAT_INTERVAL)
             .graceful_shutdown_period(drain)
-            .register_activities(Activities { cluster: self.clone(), plans, receipts: receipts.clone() })
+            .register_activities(activities)
             .register_workflow::<PlanWorkflow>()
-            .map_err(unavailable)?;
-        let core = temporalio_sdk::Runtime::from_current_tokio(Default::default()).map_err(unavailable)?;
-        let mut worker = Worker::new(&core, self.client.clone(), options.build()).map_err(unavailable)?;
+            .map_err(temporal_unavailable)?
+            .build();
+        let sdk =
+            temporalio_sdk::Runtime::from_current_tokio(Default::default()).map_err(temporal_unavailable)?;
+        let mut worker = Worker::new(&sdk, self.client.clone(), options).map_err(temporal_unavailable)?;
+
         let shut_down = worker.shutdown_handle();
-        let watch = async {
+        let shut_down_when_told = async {
             stop.await;
             shut_down();
+            // The worker itself returns, once it has drained.
             std::future::pending().await
         };
-        tokio::select! {
-            worked = worker.run() => worked.map_err(|error| Failure::processing(Code::WorkerFailed, "the worker cannot go on").because(&error)),
-            never = watch => never,
-            never = receipts.keep() => never,
-        }
+        let result = tokio::select! {
+            result = worker.run() => result,
+            never = shut_down_when_told => never,
+            never = receipts.write_during_outages(self) => match never {},
+        };
+        result.map_err(|error| {
+            Failure::processing(Code::WorkerFailed, "the worker cannot go on").because(&error)
+        })
     }
 }

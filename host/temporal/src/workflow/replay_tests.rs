@@ -22,13 +22,11 @@
 //! The two `continued` histories are one run, on a server with the dynamic setting
 //! `limit.historyCount.suggestContinueAsNew=40`.
 
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
-use prost::Message;
 use serde_json::{Value, json};
 use temporalio_common::data_converters::{
     DataConverter, DefaultFailureConverter, PayloadCodec, PayloadConversionError, PayloadConverter,
@@ -41,22 +39,10 @@ use temporalio_sdk::workflow_replayer::{
     WorkflowReplayError, WorkflowReplayFailure, WorkflowReplayer, WorkflowReplayerOptions,
 };
 
-use crate::messages::StintRef;
-use crate::plan::PlanWorkflow;
-
-fn testdata() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata")
-}
-
-fn read_json(path: &Path) -> Value {
-    let bytes = std::fs::read(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-    serde_json::from_slice(&bytes).unwrap()
-}
-
-fn released_history(name: &str) -> History {
-    let bytes = std::fs::read(testdata().join(format!("histories/{name}.binpb"))).unwrap();
-    History::decode(&bytes[..]).unwrap()
-}
+use super::PlanWorkflow;
+use crate::layout::numbered_path;
+use crate::messages::ArchiveRequest;
+use crate::testing::{released_file, released_history, released_payloads, testdata};
 
 /// A codec that changes nothing, and notes the JSON of each payload that the workflow sends.
 #[derive(Clone, Default)]
@@ -90,17 +76,10 @@ async fn replay(history: History) -> Result<Vec<Value>, WorkflowReplayError> {
 }
 
 /// The inputs that a history says the workflow gave to its steps and to the history after it.
-fn recorded_inputs(history: &History) -> Vec<Value> {
-    let mut inputs = Vec::new();
-    for event in &history.events {
-        let input = match &event.attributes {
-            Some(Attributes::ActivityTaskScheduledEventAttributes(step)) => &step.input,
-            Some(Attributes::WorkflowExecutionContinuedAsNewEventAttributes(next)) => &next.input,
-            _ => continue,
-        };
-        inputs.push(serde_json::from_slice(&input.as_ref().unwrap().payloads[0].data).unwrap());
-    }
-    inputs
+fn recorded_inputs(name: &str) -> Value {
+    let payloads = released_payloads(name);
+    let inputs = payloads.step_requests.iter().chain(&payloads.next_input);
+    inputs.map(|json| serde_json::from_str::<Value>(json).unwrap()).collect()
 }
 
 /// Asserts that `sent` says all that `recorded` does. It may have more fields, since one that has a
@@ -130,22 +109,20 @@ async fn every_recorded_history_replays_with_the_same_commands_and_journal() {
     for file in files {
         let path = file.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap();
-        let history = released_history(name);
-        let sent = replay(history.clone()).await.unwrap_or_else(|error| panic!("{name}: {error}"));
+        let sent = replay(released_history(name)).await.unwrap_or_else(|error| panic!("{name}: {error}"));
 
         let inputs: Vec<_> = sent.iter().filter(|payload| payload.get("sluicegate").is_some()).collect();
-        assert_includes(&json!(inputs), &json!(recorded_inputs(&history)), &format!("{name}: inputs"));
+        assert_includes(&json!(inputs), &recorded_inputs(name), &format!("{name}: inputs"));
 
         // A history does not hold the arguments of a local activity, but the journal holds those of `archive`.
         let archived: Vec<_> = sent.iter().filter(|payload| payload[1].get("updates").is_some()).collect();
         assert!(!archived.is_empty(), "{name}: nothing was added to the journal");
         for request in archived {
-            let attempt: StintRef = serde_json::from_value(request[0].clone()).unwrap();
-            let part = &request[1];
-            let path = format!("{}/{:012}", attempt.journal(), part["first"].as_u64().unwrap());
+            let ArchiveRequest { attempt, part } = serde_json::from_value(request.clone()).unwrap();
+            let recorded = released_file(&numbered_path(&attempt.journal_folder(), part.first));
             assert_includes(
-                part,
-                &read_json(&testdata().join("store").join(path)),
+                &request[1],
+                &serde_json::from_str(&recorded).unwrap(),
                 &format!("{name}: journal"),
             );
         }
