@@ -8,15 +8,15 @@ use sluicegate_workflow::{Code, Failure, Size};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// An amount that is in use, and its limit.
-pub(crate) struct Gauge {
+pub(crate) struct ResourcePool {
     used: AtomicUsize,
     limit: usize,
     exhausted: Failure,
     /// What it is a part of.
-    whole: Option<Arc<Gauge>>,
+    whole: Option<Arc<ResourcePool>>,
 }
 
-impl Gauge {
+impl ResourcePool {
     fn new(limit: usize, code: Code, message: String) -> Arc<Self> {
         Arc::new(Self {
             used: AtomicUsize::new(0),
@@ -44,8 +44,8 @@ impl Gauge {
     }
 
     /// A charge of nothing, which can then grow.
-    pub(crate) fn charge(self: &Arc<Self>) -> Charge {
-        Charge { gauge: self.clone(), amount: 0 }
+    pub(crate) fn reservation(self: &Arc<Self>) -> Reservation {
+        Reservation { pool: self.clone(), amount: 0 }
     }
 
     fn take(&self, amount: usize) -> Result<(), Failure> {
@@ -61,21 +61,21 @@ impl Gauge {
     }
 }
 
-/// A part of a [`Gauge`], which is given back when this is dropped.
-pub(crate) struct Charge {
-    gauge: Arc<Gauge>,
+/// A part of a [`ResourcePool`], which is given back when this is dropped.
+pub(crate) struct Reservation {
+    pool: Arc<ResourcePool>,
     amount: usize,
 }
 
-impl Charge {
+impl Reservation {
     pub(crate) fn grow(&mut self, amount: usize) -> Result<(), Failure> {
-        self.gauge.take(amount)?;
+        self.pool.take(amount)?;
         self.amount += amount;
         Ok(())
     }
 
     pub(crate) fn shrink(&mut self, amount: usize) {
-        self.gauge.give_back(amount);
+        self.pool.give_back(amount);
         self.amount -= amount;
     }
 
@@ -84,9 +84,9 @@ impl Charge {
     }
 }
 
-impl Drop for Charge {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.gauge.give_back(self.amount);
+        self.pool.give_back(self.amount);
     }
 }
 
@@ -98,8 +98,8 @@ pub(crate) struct Demand {
 }
 
 pub(crate) struct Budget {
-    pub(crate) memory: Arc<Gauge>,
-    pub(crate) descriptors: Arc<Gauge>,
+    pub(crate) memory: Arc<ResourcePool>,
+    pub(crate) descriptors: Arc<ResourcePool>,
     pub(crate) total_instances: u32,
     instances: Arc<Semaphore>,
     /// Half of the memory, in units. Only that much is promised to pipelines as they start, so
@@ -124,8 +124,8 @@ impl Budget {
         let open_files =
             rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(1 << 20);
         let message = "the files and connections that runs share are all in use".to_owned();
-        let descriptors = Gauge::new(open_files as usize / 4 * 3, Code::DescriptorsExhausted, message);
-        Self::of(instances, Gauge::memory(memory), descriptors, None)
+        let descriptors = ResourcePool::new(open_files as usize / 4 * 3, Code::DescriptorsExhausted, message);
+        Self::of(instances, ResourcePool::memory(memory), descriptors, None)
     }
 
     /// A tenant's part of it. However they are set, no part has all of the descriptors.
@@ -143,7 +143,12 @@ impl Budget {
         ))
     }
 
-    fn of(instances: u32, memory: Arc<Gauge>, descriptors: Arc<Gauge>, whole: Option<Arc<Self>>) -> Self {
+    fn of(
+        instances: u32,
+        memory: Arc<ResourcePool>,
+        descriptors: Arc<ResourcePool>,
+        whole: Option<Arc<Self>>,
+    ) -> Self {
         let total_starting = u32::try_from(memory.limit / 2 / UNIT).unwrap_or(u32::MAX).max(1);
         Self {
             memory,

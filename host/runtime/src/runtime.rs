@@ -15,7 +15,7 @@ use crate::load::{Cache, Compiler, Loader};
 use crate::native::{Native, NativeActivity};
 use crate::registry::Registry;
 use crate::sandbox::Sandbox;
-use crate::tenancy::{Meter, Terms};
+use crate::tenancy::{Account, Meter};
 use crate::{
     ActivityCode, Component, LogLine, Logger, Network, Pipeline, Resolver, Secrets, limits, log, net,
 };
@@ -25,12 +25,14 @@ use crate::{
 /// Its methods need a tokio runtime with timers and I/O, of any flavour. Guests run on threads of
 /// their own, so they use every core and never hold up the caller's tasks for long.
 #[derive(Clone)]
-pub struct Runtime(pub(crate) Arc<Shared>);
+pub struct Runtime {
+    pub(crate) shared: Arc<Shared>,
+}
 
 #[derive(Clone)]
 pub(crate) struct Shared {
     pub(crate) sandbox: Arc<Sandbox>,
-    pub(crate) terms: Arc<RwLock<Arc<Terms>>>,
+    pub(crate) account: Arc<RwLock<Arc<Account>>>,
     pub(crate) executor: Executor,
     pub(crate) secrets: Arc<dyn Secrets>,
     pub(crate) logger: Logger,
@@ -93,36 +95,56 @@ impl Runtime {
 
     /// Runs `work`, such as a run, on the threads that guests run on.
     pub fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
-        self.0.executor.spawn(work)
+        self.executor().spawn(work)
     }
 
     /// As [`spawn`](Self::spawn), but it runs here until it first has to wait.
     pub fn start<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Started<T> {
-        self.0.executor.start(work)
+        self.executor().start(work)
     }
 
     /// Compiles a component, unless that has been done before, and checks it against the contract.
     /// A native activity is only asked for its description.
     pub async fn component(&self, code: impl Into<ActivityCode>) -> Result<Component, Failure> {
         match code.into() {
-            ActivityCode::Component(wasm) => self.0.loader.load(self, &wasm).await,
+            ActivityCode::Component(wasm) => self.loader().load(self, &wasm).await,
             ActivityCode::Native(native) => Ok(Component::native(native)),
         }
     }
 
     /// The way out of the process, which enforces `allow.net`.
     pub fn network(&self) -> &Network {
-        &self.0.sandbox.network
+        &self.sandbox().network
     }
 
     /// Where log lines go, unless a run says otherwise.
     pub fn logger(&self) -> &Logger {
-        &self.0.logger
+        &self.shared.logger
     }
 
     /// Where secrets come from, unless a run says otherwise.
     pub fn secrets(&self) -> &Arc<dyn Secrets> {
-        &self.0.secrets
+        &self.shared.secrets
+    }
+
+    pub(crate) fn sandbox(&self) -> &Sandbox {
+        &self.shared.sandbox
+    }
+
+    pub(crate) fn executor(&self) -> &Executor {
+        &self.shared.executor
+    }
+
+    pub(crate) fn loader(&self) -> &Loader {
+        &self.shared.loader
+    }
+
+    pub(crate) fn natives(&self) -> &[Native] {
+        &self.shared.natives
+    }
+
+    pub(crate) fn registry(&self) -> Option<&dyn Registry> {
+        self.shared.registry.as_deref()
     }
 }
 
@@ -241,20 +263,23 @@ impl Builder {
         let memory = self.memory.map_or_else(budget::default_memory, Ok).map_err(|error| failed(&error))?;
         let budget = Arc::new(Budget::new(self.instances, memory));
         let executor = Executor::new().map_err(|error| failed(&error))?;
-        let terms = Terms { policy: None, budget: budget.clone(), meter: Arc::new(Meter::new(&executor)) };
+        let account =
+            Account { policy: None, budget: budget.clone(), meter: Arc::new(Meter::new(&executor)) };
         let sandbox = Sandbox::new(budget, Network::new(self.resolver, self.roots))
             .map_err(|error| failed(error.root_cause()))?;
         let cache = self.cache.map(|folder| Cache::new(&folder, self.cache_limit, &sandbox.engine));
         let loader = Arc::new(Loader::new(cache, self.compiler, self.on_compile));
-        Ok(Runtime(Arc::new(Shared {
-            sandbox: Arc::new(sandbox),
-            terms: Arc::new(Arc::new(terms).into()),
-            executor,
-            secrets: self.secrets,
-            logger: self.logger,
-            loader,
-            natives: self.natives.into(),
-            registry: self.registry,
-        })))
+        Ok(Runtime {
+            shared: Arc::new(Shared {
+                sandbox: Arc::new(sandbox),
+                account: Arc::new(Arc::new(account).into()),
+                executor,
+                secrets: self.secrets,
+                logger: self.logger,
+                loader,
+                natives: self.natives.into(),
+                registry: self.registry,
+            }),
+        })
     }
 }

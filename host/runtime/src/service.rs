@@ -9,10 +9,10 @@ use wasmtime::Store;
 
 use crate::advanced::Vault;
 use crate::budget::Admission;
-use crate::load::Body;
+use crate::load::Implementation;
 use crate::prepare::{Config, advice, unmet_need};
 use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
-use crate::sandbox::{Allowance, Guest, Scope, Setting};
+use crate::sandbox::{ActivitySettings, ActivityState, Guest, RunState};
 use crate::{ActivityCode, Component, Runtime, Secrets, limits};
 
 /// A component of the `agent` world, loaded and configured.
@@ -20,7 +20,7 @@ pub struct Service {
     runtime: Runtime,
     component: Component,
     config: Config,
-    allowance: Arc<Allowance>,
+    settings: Arc<ActivitySettings>,
     unmet_needs: Vec<Failure>,
     /// It is there from a start that succeeded until the stop, a trap or an interrupted call.
     instance: Option<Box<Instance>>,
@@ -29,7 +29,7 @@ pub struct Service {
 struct Instance {
     store: Store<Guest>,
     guest: Option<consumer::Guest>,
-    scope: Arc<Scope>,
+    activity: Arc<ActivityState>,
     // Last, so that the store is gone before its place is given to another.
     _admission: Admission,
 }
@@ -57,15 +57,16 @@ impl Runtime {
         self.permit(&activity.allow, &source.folder)
             .map_err(|failure| source.locate(&at("allow"), failure))?;
         let unmet = unmet_need(activity, component.description());
-        let mut allowance = Allowance::of(&component.description().name, activity, source.folder.clone());
-        allowance.timeout = self.policy().unwrap_or_default().cap(allowance.timeout);
-        allowance.advice = advice(activity, &component, unmet.as_ref());
+        let mut settings =
+            ActivitySettings::of(&component.description().name, activity, source.folder.clone());
+        settings.timeout = self.policy().unwrap_or_default().cap(settings.timeout);
+        settings.advice = advice(activity, &component, unmet.as_ref());
         let unmet_needs = unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect();
         Ok(Service {
             runtime: self.clone(),
             component,
             config,
-            allowance: Arc::new(allowance),
+            settings: Arc::new(settings),
             unmet_needs,
             instance: None,
         })
@@ -85,31 +86,31 @@ impl Service {
 
     /// Makes a fresh instance and calls `start-service`.
     pub async fn start(&mut self, secrets: &dyn Secrets) -> Result<(), Failure> {
-        let Body::Sandboxed(code) = self.component.body() else {
+        let Implementation::Sandboxed(code) = self.component.implementation() else {
             return Err(Failure::of(Code::NotAnAgent, "a native activity is not an agent"));
         };
-        let (shared, code) = (&self.runtime.0, code.clone());
-        let vault = Vault::open(secrets, &self.allowance.grants.secrets);
+        let (shared, code) = (&self.runtime, code.clone());
+        let vault = Vault::open(secrets, &self.settings.grants.secrets);
         let config = self.config.reveal(&vault)?.into_owned();
-        let scope = Scope::new(
-            self.allowance.clone(),
-            Arc::new(Setting::new(
+        let activity = ActivityState::new(
+            self.settings.clone(),
+            Arc::new(RunState::new(
                 crate::advanced::new_run_id(),
                 1,
                 vault,
-                shared.logger.clone(),
-                self.runtime.terms(),
+                shared.logger().clone(),
+                self.runtime.account(),
             )),
         );
-        scope.setting.terms.budget.check(code.demand)?;
-        let admission = scope.setting.terms.budget.admit(code.demand).await;
-        let store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
-        self.instance = Some(Box::new(Instance { store, guest: None, scope, _admission: admission }));
-        let started = self.call(|Instance { store, guest, scope, .. }| {
+        activity.run.account.budget.check(code.demand)?;
+        let admission = activity.run.account.budget.admit(code.demand).await;
+        let store = shared.sandbox().store(&activity, limits::BLOCK.bytes())?;
+        self.instance = Some(Box::new(Instance { store, guest: None, activity, _admission: admission }));
+        let started = self.call(|Instance { store, guest, activity, .. }| {
             Box::pin(async move {
                 let answer =
                     guest.insert(code.consumer(store).await?).call_start_service(store, &config).await?;
-                Ok(answer.map_err(|error| service_failure("start", error, scope)))
+                Ok(answer.map_err(|error| service_failure("start", error, activity)))
             })
         });
         started.await.inspect_err(|_| self.instance = None)
@@ -125,9 +126,9 @@ impl Service {
         work: (String, u32),
     ) -> Result<(), Failure> {
         let entry = Entry { id: id.to_owned(), xml: xml.to_owned() };
-        self.call(move |Instance { store, guest, scope, .. }| {
+        self.call(move |Instance { store, guest, activity, .. }| {
             Box::pin(async move {
-                *scope.setting.work.lock() = work;
+                *activity.run.work.lock() = work;
                 let guest = guest.as_ref().ok_or_else(not_running)?;
                 let answer = if deleted {
                     guest.call_consume_deleted_entry(store, &entry).await
@@ -135,9 +136,9 @@ impl Service {
                     guest.call_consume_entry(store, &entry).await
                 };
                 Ok(answer?.map_err(|error| match error {
-                    EntryError::Permanent(fault) => scope.failure(ErrorKind::User, fault),
-                    EntryError::Temporary(fault) => scope.temporary_failure(fault),
-                    EntryError::Other(fault) => scope.failure(ErrorKind::Processing, fault),
+                    EntryError::Permanent(fault) => activity.failure(ErrorKind::User, fault),
+                    EntryError::Temporary(fault) => activity.temporary_failure(fault),
+                    EntryError::Other(fault) => activity.failure(ErrorKind::Processing, fault),
                 }))
             })
         })
@@ -146,10 +147,10 @@ impl Service {
 
     /// Calls `stop-service`, and drops the instance.
     pub async fn stop(&mut self) -> Result<(), Failure> {
-        let stopped = self.call(|Instance { store, guest, scope, .. }| {
+        let stopped = self.call(|Instance { store, guest, activity, .. }| {
             Box::pin(async move {
                 let answer = guest.as_ref().ok_or_else(not_running)?.call_stop_service(store).await?;
-                Ok(answer.map_err(|error| service_failure("stop", error, scope)))
+                Ok(answer.map_err(|error| service_failure("stop", error, activity)))
             })
         });
         let stopped = stopped.await;
@@ -165,23 +166,23 @@ impl Service {
             + 'static,
     {
         let (mut instance, shared, abandoned) =
-            (self.instance.take().ok_or_else(not_running)?, self.runtime.0.clone(), CancellationToken::new());
+            (self.instance.take().ok_or_else(not_running)?, self.runtime.clone(), CancellationToken::new());
         let _abandon_if_dropped = abandoned.clone().drop_guard();
         let work = async move {
-            let scope = instance.scope.clone();
+            let activity = instance.activity.clone();
             instance.store.data_mut().renew();
             match abandoned
-                .run_until_cancelled(shared.sandbox.supervise(&scope, |_| None, call(&mut instance)))
+                .run_until_cancelled(shared.sandbox().supervise(&activity, |_| None, call(&mut instance)))
                 .await
             {
                 Some(Ok(answer)) => (Some(instance), answer),
-                Some(Err(halt)) => (None, Err(halt.into_failure())),
+                Some(Err(abort)) => (None, Err(abort.into_failure())),
                 None => (None, Err(not_running())),
             }
         };
         let answer;
-        (self.instance, answer) = self.runtime.0.executor.start(work).await;
-        answer.map_err(|failure| failure.in_activity(&self.allowance.name))
+        (self.instance, answer) = self.runtime.executor().start(work).await;
+        answer.map_err(|failure| failure.in_activity(&self.settings.name))
     }
 }
 
@@ -189,13 +190,13 @@ fn not_running() -> Failure {
     Failure::of(Code::IllegalState, "the service is not running")
 }
 
-fn service_failure(call: &str, error: ServiceError, scope: &Scope) -> Failure {
+fn service_failure(call: &str, error: ServiceError, activity: &ActivityState) -> Failure {
     let (kind, case, fault) = match error {
         ServiceError::IllegalState(fault) => (ErrorKind::Processing, "illegal-state", fault),
         ServiceError::IllegalArgument(fault) => (ErrorKind::User, "illegal-argument", fault),
         ServiceError::Other(fault) => (ErrorKind::Processing, "other", fault),
     };
-    let mut failure = scope.failure(kind, fault);
+    let mut failure = activity.failure(kind, fault);
     failure.message = format!("{call}-service failed with {case}: {}", failure.message);
     failure
 }

@@ -15,8 +15,8 @@ use std::time::{Duration, Instant};
 use async_task::{Runnable, ScheduleInfo, Task, WithInfo};
 use parking_lot::{Condvar, Mutex};
 
-pub(crate) use self::queue::Lane;
 use self::queue::Queue;
+pub(crate) use self::queue::TenantQueue;
 
 /// About how long one turn is.
 const TURN: Duration = Duration::from_millis(1);
@@ -29,7 +29,7 @@ thread_local! {
 #[derive(Clone)]
 pub(crate) struct Executor {
     pool: Arc<Pool>,
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) lane: Arc<TenantQueue>,
     /// Whether callers' threads serve other tenants too.
     is_shared: bool,
 }
@@ -135,7 +135,7 @@ impl Executor {
     }
 }
 
-fn take_turn<T>(lane: &Lane, was_queued: bool, work: impl FnOnce() -> T) -> T {
+fn take_turn<T>(lane: &TenantQueue, was_queued: bool, work: impl FnOnce() -> T) -> T {
     let began = Instant::now();
     TURN_BEGAN.set(Some(began));
     let result = work();
@@ -160,7 +160,7 @@ impl Pool {
 }
 
 impl Shared {
-    fn next(&self) -> Option<(Runnable, Arc<Lane>)> {
+    fn next(&self) -> Option<(Runnable, Arc<TenantQueue>)> {
         let mut queue = self.queue.lock();
         loop {
             match queue.pop() {

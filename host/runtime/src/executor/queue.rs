@@ -18,7 +18,7 @@ const LONG: u64 = 1_000_000;
 
 /// One tenant's tasks, and the time that they have had. Times are in nanoseconds.
 #[derive(Default)]
-pub(crate) struct Lane {
+pub(crate) struct TenantQueue {
     tasks: Mutex<Tasks>,
     used: AtomicU64,
     /// The time of the turns that it queued for, and the time that it did not ask for.
@@ -52,7 +52,7 @@ impl Tasks {
     }
 }
 
-impl Lane {
+impl TenantQueue {
     /// A turn on the caller's thread earns no debt, or a tenant with a busy past would wait for
     /// every newcomer to catch up.
     pub(super) fn charge(&self, turn: Duration, was_queued: bool) {
@@ -83,7 +83,7 @@ pub(super) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn push(&mut self, lane: &Arc<Lane>, task: Runnable, was_preempted: bool) {
+    pub(super) fn push(&mut self, lane: &Arc<TenantQueue>, task: Runnable, was_preempted: bool) {
         let mut tasks = lane.tasks.lock();
         if tasks.is_empty() {
             lane.clock.fetch_max(self.clock.saturating_sub(CREDIT), Relaxed);
@@ -92,7 +92,7 @@ impl Queue {
         if was_preempted { tasks.preempted.push_back(task) } else { tasks.woken.push_back(task) }
     }
 
-    pub(super) fn pop(&mut self) -> Option<(Runnable, Arc<Lane>)> {
+    pub(super) fn pop(&mut self) -> Option<(Runnable, Arc<TenantQueue>)> {
         loop {
             let Place(listed, lane) = self.lanes.pop()?;
             let clock = lane.clock.load(Relaxed);
@@ -113,7 +113,7 @@ impl Queue {
 }
 
 /// A lane, by what its clock said when it was listed. The earliest is the greatest.
-struct Place(u64, Arc<Lane>);
+struct Place(u64, Arc<TenantQueue>);
 
 impl Ord for Place {
     fn cmp(&self, other: &Self) -> Ordering {
@@ -137,7 +137,8 @@ impl Eq for Place {}
 
 #[test]
 fn a_lane_with_a_busy_past_does_not_wait_for_a_newcomer_to_catch_up() {
-    let (mut queue, old, new) = (Queue::default(), Arc::<Lane>::default(), Arc::<Lane>::default());
+    let (mut queue, old, new) =
+        (Queue::default(), Arc::<TenantQueue>::default(), Arc::<TenantQueue>::default());
     let task = || async_task::spawn(async {}, drop).0;
     old.charge(Duration::from_secs(60), true);
     queue.push(&old, task(), false);

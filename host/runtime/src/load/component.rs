@@ -15,7 +15,7 @@ use crate::native::Native;
 use crate::prepare::Schema;
 use crate::sandbox::bindings::{consumer, stage};
 use crate::sandbox::engine::TABLES_PER_INSTANCE;
-use crate::sandbox::{Allowance, Guest, Scope, Setting};
+use crate::sandbox::{ActivitySettings, ActivityState, Guest, RunState};
 use crate::{Runtime, limits};
 
 const MOST_CACHED_ANSWERS: usize = 64;
@@ -27,7 +27,7 @@ pub struct Component(pub(super) Arc<Loaded>);
 
 pub(super) struct Loaded {
     digest: Digest,
-    body: Body,
+    implementation: Implementation,
     description: Arc<Description>,
     imports: Vec<String>,
     schema: OnceLock<Result<Option<Schema>, Failure>>,
@@ -35,13 +35,13 @@ pub(super) struct Loaded {
     answers: Mutex<HashMap<Digest, Arc<Description>>>,
 }
 
-pub(crate) enum Body {
-    Sandboxed(Linked),
+pub(crate) enum Implementation {
+    Sandboxed(LinkedComponent),
     Native(Native),
 }
 
 #[derive(Clone)]
-pub(crate) struct Linked {
+pub(crate) struct LinkedComponent {
     instance: InstancePre<Guest>,
     exports: Exports,
     pub(crate) demand: Demand,
@@ -60,7 +60,7 @@ impl Exports {
     }
 }
 
-impl Linked {
+impl LinkedComponent {
     pub(crate) async fn stage(&self, store: &mut Store<Guest>) -> wasmtime::Result<stage::Guest> {
         let Exports::Stage(stage) = &self.exports else { wasmtime::bail!("it is not an activity") };
         let instance = self.instance.instantiate_async(&mut *store).await?;
@@ -85,17 +85,19 @@ impl Linked {
             memory: Some(limits::DESCRIBE_MEMORY),
             ..Activity::default()
         };
-        let terms = runtime.terms();
-        terms.budget.check(self.demand)?;
+        let account = runtime.account();
+        account.budget.check(self.demand)?;
         // Not among its tenant's activities, which may all be busy for an hour.
-        let admission = runtime.0.sandbox.budget.admit(self.demand).await;
-        let setting = Setting::new(String::new(), 1, Vault::default(), Arc::new(drop), terms);
-        let scope =
-            Scope::new(Arc::new(Allowance::of(label, &limits, Default::default())), Arc::new(setting));
-        let (code, shared) = (self.clone(), runtime.0.clone());
+        let admission = runtime.sandbox().budget.admit(self.demand).await;
+        let run_state = RunState::new(String::new(), 1, Vault::default(), Arc::new(drop), account);
+        let activity = ActivityState::new(
+            Arc::new(ActivitySettings::of(label, &limits, Default::default())),
+            Arc::new(run_state),
+        );
+        let (code, shared) = (self.clone(), runtime.clone());
         let work = async move {
             let _admission = admission;
-            let mut store = shared.sandbox.store(&scope, limits::BLOCK.bytes())?;
+            let mut store = shared.sandbox().store(&activity, limits::BLOCK.bytes())?;
             let call = async {
                 match code.exports {
                     Exports::Stage(_) => {
@@ -106,17 +108,21 @@ impl Linked {
                     }
                 }
             };
-            match shared.sandbox.supervise(&scope, |_| None, call).await {
-                Ok(answer) => answer.map_err(|refusal| scope.failure(ErrorKind::User, refusal))?.try_into(),
-                Err(halt) => {
-                    let mut failure = halt.into_failure();
-                    failure.message =
-                        format!("`{}` failed to describe itself: {}", scope.allowance.name, failure.message);
+            match shared.sandbox().supervise(&activity, |_| None, call).await {
+                Ok(answer) => {
+                    answer.map_err(|refusal| activity.failure(ErrorKind::User, refusal))?.try_into()
+                }
+                Err(abort) => {
+                    let mut failure = abort.into_failure();
+                    failure.message = format!(
+                        "`{}` failed to describe itself: {}",
+                        activity.settings.name, failure.message
+                    );
                     Err(failure)
                 }
             }
         };
-        runtime.0.executor.start(work).await.map_err(|failure| Vault::default().clean(failure))
+        runtime.executor().start(work).await.map_err(|failure| Vault::default().clean(failure))
     }
 }
 
@@ -126,7 +132,7 @@ impl Component {
         wasm: &Wasm,
         compiled: wasmtime::component::Component,
     ) -> Result<Self, Failure> {
-        let sandbox = &runtime.0.sandbox;
+        let sandbox = runtime.sandbox();
         let (instance, exports) = sandbox
             .linker
             .instantiate_pre(&compiled)
@@ -138,21 +144,33 @@ impl Component {
             instances: needs.num_memories.max(needs.num_tables.div_ceil(TABLES_PER_INSTANCE)).max(1),
             memory: (needs.max_initial_memory_size.unwrap_or(0) as usize) << 16,
         });
-        let code = Linked { instance, exports, demand };
+        let code = LinkedComponent { instance, exports, demand };
         let description = code.describe(runtime, wasm.label(), None).await?;
         let imports =
             compiled.component_type().imports(&sandbox.engine).map(|(name, _)| name.to_owned()).collect();
-        Ok(Self::new(wasm.digest(), Body::Sandboxed(code), description, imports))
+        Ok(Self::new(wasm.digest(), Implementation::Sandboxed(code), description, imports))
     }
 
     pub(crate) fn native(native: Native) -> Self {
         let description = native.activity.describe();
-        Self::new(native.digest(), Body::Native(native), description, Vec::new())
+        Self::new(native.digest(), Implementation::Native(native), description, Vec::new())
     }
 
-    fn new(digest: Digest, body: Body, description: Description, imports: Vec<String>) -> Self {
+    fn new(
+        digest: Digest,
+        implementation: Implementation,
+        description: Description,
+        imports: Vec<String>,
+    ) -> Self {
         let (schema, answers) = Default::default();
-        Self(Arc::new(Loaded { digest, body, description: Arc::new(description), imports, schema, answers }))
+        Self(Arc::new(Loaded {
+            digest,
+            implementation,
+            description: Arc::new(description),
+            imports,
+            schema,
+            answers,
+        }))
     }
 
     /// The digest of its `.wasm` file.
@@ -172,7 +190,10 @@ impl Component {
 
     /// Whether it consumes a change log, and so cannot be part of a pipeline.
     pub fn is_agent(&self) -> bool {
-        matches!(self.0.body, Body::Sandboxed(Linked { exports: Exports::Consumer(_), .. }))
+        matches!(
+            self.0.implementation,
+            Implementation::Sandboxed(LinkedComponent { exports: Exports::Consumer(_), .. })
+        )
     }
 
     /// Itself, if it is an agent where one is wanted, or an activity where one is not.
@@ -191,14 +212,14 @@ impl Component {
         }
     }
 
-    pub(crate) fn body(&self) -> &Body {
-        &self.0.body
+    pub(crate) fn implementation(&self) -> &Implementation {
+        &self.0.implementation
     }
 
     pub(crate) fn demand(&self) -> Demand {
-        match &self.0.body {
-            Body::Sandboxed(code) => code.demand,
-            Body::Native(_) => Native::DEMAND,
+        match &self.0.implementation {
+            Implementation::Sandboxed(code) => code.demand,
+            Implementation::Native(_) => Native::DEMAND,
         }
     }
 
@@ -221,11 +242,11 @@ impl Component {
         if let Some(answer) = self.0.answers.lock().get(&key) {
             return Ok(answer.clone());
         }
-        let answer = Arc::new(match &self.0.body {
-            Body::Sandboxed(code) => {
+        let answer = Arc::new(match &self.0.implementation {
+            Implementation::Sandboxed(code) => {
                 code.describe(runtime, &self.description().name, Some(config.to_owned())).await?
             }
-            Body::Native(native) => {
+            Implementation::Native(native) => {
                 let mut description = self.description().clone();
                 description.needs.grants = native.activity.check(config)?;
                 description

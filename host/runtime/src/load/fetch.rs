@@ -60,7 +60,7 @@ impl Runtime {
 
     /// All that a bare name can mean: the standard activities, and then the native ones.
     pub fn built_in(&self) -> impl Iterator<Item = ActivityCode> {
-        let natives = &self.0.natives;
+        let natives = self.natives();
         let is_hidden = |wasm: &Wasm| natives.iter().any(|native| native.name() == wasm.label());
         Wasm::standard()
             .filter(move |wasm| !is_hidden(wasm))
@@ -70,7 +70,7 @@ impl Runtime {
 
     /// The native activity that a recorded run stored as `digest`, if it is one that this runtime has.
     pub fn native_by_digest(&self, digest: Digest) -> Option<ActivityCode> {
-        let native = self.0.natives.iter().find(|native| native.digest() == digest)?;
+        let native = self.natives().iter().find(|native| native.digest() == digest)?;
         Some(ActivityCode::Native(native.clone()))
     }
 
@@ -84,7 +84,7 @@ impl Runtime {
     }
 
     async fn pull(&self, reference: &str) -> Result<Wasm, Failure> {
-        let Some(registry) = &self.0.registry else {
+        let Some(registry) = self.registry() else {
             let message = format!("`{reference}` is in a registry, and this runtime has no registry client");
             return Err(Failure::of(Code::InvalidReference, message)
                 .hint("build the runtime with `.registry(sluicegate_oci::OciRegistry)`"));
@@ -92,7 +92,7 @@ impl Runtime {
         let policy = self.policy();
         let access = match &policy {
             Some(policy) => Access::Confined { network: self.network(), grants: &policy.grants },
-            None => Access::User(Downloads { cache: self.0.loader.cache.as_ref() }),
+            None => Access::User(Downloads { cache: self.loader().cache.as_ref() }),
         };
         registry.pull(reference, access).await
     }

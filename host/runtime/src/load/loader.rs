@@ -36,7 +36,7 @@ impl Loader {
             return Ok(Component(loaded));
         }
         identify::check_header(wasm)?;
-        let code = self.code(&runtime.0.sandbox, wasm).await?;
+        let code = self.code(runtime.sandbox(), wasm).await?;
         let component = Component::link(runtime, wasm, code).await?;
         let mut loaded = self.loaded.lock();
         if loaded.len() == loaded.capacity() {

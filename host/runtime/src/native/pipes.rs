@@ -8,23 +8,23 @@ use std::sync::Arc;
 use tokio::sync::Mutex;
 
 use super::Error;
-use crate::pipes::{self, Hub, Mark, Marker, Outlet, Packer, PipeId};
+use crate::pipes::{self, Mark, Marker, Packer, PipeId, PipeSet, PipeWriter};
 
 /// The reading end of one pipe.
 pub struct Input<'a> {
-    hub: &'a Hub,
+    pipe_set: &'a PipeSet,
     pipe: PipeId,
 }
 
 impl<'a> Input<'a> {
-    pub(super) fn new(hub: &'a Hub, pipe: PipeId) -> Self {
-        Self { hub, pipe }
+    pub(super) fn new(pipe_set: &'a PipeSet, pipe: PipeId) -> Self {
+        Self { pipe_set, pipe }
     }
 
     /// Waits for more blocks. It gives `None` only if the writer has completed the stream.
     pub async fn read(&self) -> Result<Option<Batch>, Error> {
         tokio::task::yield_now().await;
-        let batch = self.hub.read(self.pipe).await.map_err(Error::of_pipe)?;
+        let batch = self.pipe_set.read(self.pipe).await.map_err(Error::of_pipe)?;
         Ok(batch.map(|shared| Batch { shared }))
     }
 }
@@ -89,23 +89,23 @@ impl BatchBuilder {
 
 /// The writing end of one stream, which any number of activities may read.
 pub struct Output<'a> {
-    outlet: &'a Mutex<Outlet>,
+    writer: &'a Mutex<PipeWriter>,
 }
 
 impl<'a> Output<'a> {
-    pub(super) fn new(outlet: &'a Mutex<Outlet>) -> Self {
-        Self { outlet }
+    pub(super) fn new(writer: &'a Mutex<PipeWriter>) -> Self {
+        Self { writer }
     }
 
     /// Waits for room in the pipe, and writes all that has been gathered.
     pub async fn write(&mut self, gathered: BatchBuilder) -> Result<(), Error> {
-        let mut outlet = self.outlet.lock().await;
+        let mut writer = self.writer.lock().await;
         for batch in gathered.packer.into_batches() {
             tokio::task::yield_now().await;
-            outlet.room().await.map_err(Error::of_pipe)?;
+            writer.room().await.map_err(Error::of_pipe)?;
             // The limit on a batch's size bounds what the host copies out of a guest.
-            outlet.check(batch.view(), usize::MAX).map_err(Error::of_pipe)?;
-            outlet.push(batch.view()).map_err(Error::of_pipe)?;
+            writer.check(batch.view(), usize::MAX).map_err(Error::of_pipe)?;
+            writer.push(batch.view()).map_err(Error::of_pipe)?;
         }
         Ok(())
     }
@@ -119,6 +119,6 @@ impl<'a> Output<'a> {
 
     /// Declares the stream complete, before the activity returns.
     pub async fn finish(self) -> Result<(), Error> {
-        self.outlet.lock().await.finish().map_err(Error::of_pipe)
+        self.writer.lock().await.finish().map_err(Error::of_pipe)
     }
 }

@@ -47,7 +47,7 @@ fn recycle(mut buffer: Vec<u8>) {
 
 /// A batch that may still be in a guest's memory.
 #[derive(Clone, Copy)]
-pub(crate) struct View<'a> {
+pub(crate) struct BatchView<'a> {
     pub(crate) data: &'a [u8],
     pub(crate) ends: &'a [u32],
     pub(crate) marks: &'a [Mark],
@@ -62,12 +62,12 @@ pub(crate) struct Segment<'a> {
 }
 
 impl Batch {
-    pub(crate) fn view(&self) -> View<'_> {
-        View { data: &self.data, ends: &self.ends, marks: &self.marks }
+    pub(crate) fn view(&self) -> BatchView<'_> {
+        BatchView { data: &self.data, ends: &self.ends, marks: &self.marks }
     }
 }
 
-impl<'a> View<'a> {
+impl<'a> BatchView<'a> {
     /// How much of a pipe it takes up.
     pub(crate) fn weight(self) -> usize {
         let marks: usize = self.marks.iter().map(mark_weight).sum();

@@ -9,16 +9,16 @@ use serde::de::IgnoredAny;
 use sluicegate_workflow::{Code, Failure};
 
 use super::Packer;
-use super::intake::{Place, valid_prefix};
+use super::convert::{Position, valid_prefix};
 
 #[derive(Default)]
-pub(super) struct Values {
+pub(super) struct JsonSplitter {
     /// The start of a value that is not complete.
     partial: Vec<u8>,
     scan: Scan,
 }
 
-impl Values {
+impl JsonSplitter {
     pub(super) fn held(&self) -> usize {
         self.partial.len()
     }
@@ -26,43 +26,48 @@ impl Values {
     pub(super) fn feed(
         &mut self,
         mut bytes: &[u8],
-        place: &mut Place,
+        position: &mut Position,
         out: &mut Packer,
     ) -> Result<(), Failure> {
         if !self.partial.is_empty() {
-            let Some(end) = self.scan.find_end(bytes) else { return self.hold(bytes, place) };
+            let Some(end) = self.scan.find_end(bytes) else { return self.hold(bytes, position) };
             self.partial.extend_from_slice(&bytes[..end]);
-            self.end(place, out)?;
+            self.end(position, out)?;
             bytes = &bytes[end..];
         }
-        let rest = split(bytes, false, place, out)?;
+        let rest = split(bytes, false, position, out)?;
         self.scan = Scan::default();
         self.scan.find_end(rest);
-        self.hold(rest, place)
+        self.hold(rest, position)
     }
 
-    pub(super) fn end(&mut self, place: &mut Place, out: &mut Packer) -> Result<(), Failure> {
+    pub(super) fn end(&mut self, position: &mut Position, out: &mut Packer) -> Result<(), Failure> {
         if self.partial.is_empty() {
             return Ok(());
         }
-        split(&mem::take(&mut self.partial), true, place, out).map(drop)
+        split(&mem::take(&mut self.partial), true, position, out).map(drop)
     }
 
-    fn hold(&mut self, bytes: &[u8], place: &Place) -> Result<(), Failure> {
+    fn hold(&mut self, bytes: &[u8], position: &Position) -> Result<(), Failure> {
         self.partial.extend_from_slice(bytes);
-        if self.partial.len() <= place.max_block {
+        if self.partial.len() <= position.max_block {
             return Ok(());
         }
         // A missing bracket makes a value endless too, and is the more useful thing to be told.
         Err(match serde_json::from_slice::<IgnoredAny>(&self.partial) {
-            Err(error) if !error.is_eof() => invalid(&error, place),
-            _ => place.too_large(0),
+            Err(error) if !error.is_eof() => invalid(&error, position),
+            _ => position.too_large(0),
         })
     }
 }
 
 /// Sends each whole value in `bytes`, and returns the start of one that the next chunk may go on.
-fn split<'a>(bytes: &'a [u8], last: bool, place: &mut Place, out: &mut Packer) -> Result<&'a [u8], Failure> {
+fn split<'a>(
+    bytes: &'a [u8],
+    last: bool,
+    position: &mut Position,
+    out: &mut Packer,
+) -> Result<&'a [u8], Failure> {
     let newlines = |end: usize| memchr::memchr_iter(b'\n', &bytes[..end]).count();
     let valid = valid_prefix(bytes);
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<IgnoredAny>();
@@ -77,21 +82,23 @@ fn split<'a>(bytes: &'a [u8], last: bool, place: &mut Place, out: &mut Packer) -
             Some(Err(_)) => !may_go_on(),
         };
         if !complete {
-            place.lines += newlines(start) as u64;
+            position.lines += newlines(start) as u64;
             return Ok(&bytes[start..]);
         }
         match result {
             Some(Err(error)) if valid > start + 1 || valid == bytes.len() => {
-                return Err(invalid(&error, place));
+                return Err(invalid(&error, position));
             }
-            Some(Ok(_)) if end - start > place.max_block => return Err(place.too_large(newlines(start))),
+            Some(Ok(_)) if end - start > position.max_block => {
+                return Err(position.too_large(newlines(start)));
+            }
             Some(Ok(_)) if end <= valid => out.block(&bytes[start..end]),
-            _ => return Err(place.not_utf8(newlines(valid), &bytes[start..])),
+            _ => return Err(position.not_utf8(newlines(valid), &bytes[start..])),
         }
     }
 }
 
-fn invalid(error: &serde_json::Error, place: &Place) -> Failure {
+fn invalid(error: &serde_json::Error, position: &Position) -> Failure {
     // serde_json's own line counts from the chunk, so it is cut from the message.
     let message = error.to_string();
     let why = message
@@ -99,7 +106,7 @@ fn invalid(error: &serde_json::Error, place: &Place) -> Failure {
         .unwrap_or(&message);
     // Column 0 means that the offending byte was the line feed before.
     let ahead = error.line().saturating_sub(if error.column() == 0 { 2 } else { 1 });
-    place.error(ahead, Code::InvalidJson, &format!("is not valid JSON: {why}"))
+    position.error(ahead, Code::InvalidJson, &format!("is not valid JSON: {why}"))
 }
 
 fn is_space(byte: u8) -> bool {

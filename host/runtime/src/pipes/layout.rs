@@ -38,7 +38,7 @@ pub(crate) struct Layout {
     pub(crate) pipes: Vec<Pipe>,
     pub(crate) stall_buffer: usize,
     /// Whether two nodes are joined by more than one route. If not, nothing can stall.
-    pub(crate) has_loop: bool,
+    pub(crate) can_stall: bool,
     /// For each node, a number that it shares with all that it is joined to.
     islands: Vec<usize>,
 }
@@ -47,7 +47,7 @@ impl Layout {
     pub(crate) fn new<'a>(activities: impl IntoIterator<Item = &'a str>, stall_buffer: usize) -> Self {
         let (nodes, outputs, pipes, islands) = Default::default();
         let mut layout =
-            Self { nodes, activities: 0, outputs, pipes, stall_buffer, has_loop: false, islands };
+            Self { nodes, activities: 0, outputs, pipes, stall_buffer, can_stall: false, islands };
         layout.activities = activities.into_iter().map(|name| layout.add_node(name)).count();
         layout
     }
@@ -73,7 +73,7 @@ impl Layout {
         max_block: usize,
     ) -> PipeId {
         let (from, to) = (self.islands[self.outputs[output].node], self.islands[reader]);
-        self.has_loop |= from == to;
+        self.can_stall |= from == to;
         self.islands.iter_mut().filter(|island| **island == to).for_each(|island| *island = from);
         self.outputs[output].pipes.push(self.pipes.len());
         self.nodes[reader].inputs.push(self.pipes.len());

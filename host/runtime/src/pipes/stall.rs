@@ -2,7 +2,7 @@
 
 use sluicegate_workflow::{Code, Failure, Size};
 
-use super::hub::{State, Wait};
+use super::pipe_set::{State, Wait};
 use super::{Layout, NodeId, PipeId};
 
 /// Grows a full pipe in a cycle of waits, if there is one. It fails when the budget is spent.

@@ -8,10 +8,10 @@ use futures_util::future::{join, join_all};
 use serde_json::{Value, json};
 use sluicegate_workflow::Size;
 
-use super::intake::Intake;
-use super::{Batch, Hub, Layout, Mark, Marker, Outlet, Packer, View};
+use super::convert::Converter;
+use super::{Batch, BatchView, Layout, Mark, Marker, Packer, PipeSet, PipeWriter};
 use crate::Content;
-use crate::budget::Gauge;
+use crate::budget::ResourcePool;
 
 #[derive(Clone, Debug, PartialEq)]
 enum Item {
@@ -61,9 +61,9 @@ fn cut(mut bytes: &[u8], random: &mut Rng) -> Vec<Item> {
 
 /// The blocks that come out, and the line of the error if there is one.
 fn convert(from: Content, to: Content, items: &[Item], random: &mut Rng) -> (Vec<Item>, Option<Value>) {
-    let (mut intake, mut packer) = (Intake::new(from, to, 1 << 20), Packer::default());
-    let fed = pack(items, random).iter().try_for_each(|batch| intake.feed(batch.view(), &mut packer));
-    let failure = fed.and_then(|()| intake.end(&mut packer)).err();
+    let (mut converter, mut packer) = (Converter::new(from, to, 1 << 20), Packer::default());
+    let fed = pack(items, random).iter().try_for_each(|batch| converter.feed(batch.view(), &mut packer));
+    let failure = fed.and_then(|()| converter.end(&mut packer)).err();
     (unpack(&packer.into_batches()), failure.map(|failure| failure.details.as_ref().unwrap()["line"].clone()))
 }
 
@@ -185,11 +185,11 @@ fn any_batch_that_passes_the_check_converts_without_a_panic() {
         let marks: Vec<Mark> = (0..random.u8(..3))
             .map(|_| Mark { after: random.u32(..4), marker: Marker::ListEnd, label: None })
             .collect();
-        let view = View { data: &data, ends: &ends, marks: &marks };
+        let view = BatchView { data: &data, ends: &ends, marks: &marks };
         if view.check(true).is_ok() {
             passed += 1;
             let mut packer = Packer::default();
-            Intake::new(Content::Text, Content::Text, 100).feed(view, &mut packer).unwrap();
+            Converter::new(Content::Text, Content::Text, 100).feed(view, &mut packer).unwrap();
             let items = unpack(&packer.into_batches());
             assert_eq!(items.len(), ends.len() + marks.len());
             assert!(
@@ -219,24 +219,25 @@ fn any_graph_delivers_everything_in_order_and_never_hangs() {
                 .for_each(|writer| _ = layout.add_pipe(outputs[*writer], node, "in", Content::Text, 1 << 20));
             expected.push(writers.iter().flat_map(|writer| expected[*writer].clone()).collect());
         }
-        let hub = Arc::new(Hub::new(Arc::new(layout), Gauge::memory(Size::mib(1024)).charge()));
+        let pipe_set =
+            Arc::new(PipeSet::new(Arc::new(layout), ResourcePool::memory(Size::mib(1024)).reservation()));
 
         let source = async {
-            let mut outlet = Outlet::new(&hub, outputs[0]);
+            let mut writer = PipeWriter::new(&pipe_set, outputs[0]);
             for batch in pack(&expected[0], random) {
-                outlet.room().await.and_then(|()| outlet.push(batch.view())).unwrap();
+                writer.room().await.and_then(|()| writer.push(batch.view())).unwrap();
             }
-            outlet.finish().unwrap();
+            writer.finish().unwrap();
         };
         let relays = join_all((1..names.len()).map(async |node| {
-            let (mut outlet, mut seen) = (Outlet::new(&hub, outputs[node]), Vec::new());
-            for pipe in &hub.layout.nodes[node].inputs {
-                while let Some(batch) = hub.read(*pipe).await.unwrap() {
-                    let _closed = outlet.room().await.and_then(|()| outlet.push(batch.view()));
+            let (mut writer, mut seen) = (PipeWriter::new(&pipe_set, outputs[node]), Vec::new());
+            for pipe in &pipe_set.layout.nodes[node].inputs {
+                while let Some(batch) = pipe_set.read(*pipe).await.unwrap() {
+                    let _closed = writer.room().await.and_then(|()| writer.push(batch.view()));
                     seen.push(batch);
                 }
             }
-            outlet.finish().unwrap();
+            writer.finish().unwrap();
             unpack(&seen)
         }));
         let mut all = Box::pin(join(source, relays));

@@ -8,7 +8,7 @@ mod wiring;
 
 pub(crate) use config::Config;
 pub use pipeline::Pipeline;
-pub(crate) use pipeline::{Prepared, advice, unmet_need};
+pub(crate) use pipeline::{PreparedPipeline, advice, unmet_need};
 pub use program::{Program, VariableLookup, today};
 pub(crate) use schema::Schema;
 pub(crate) use wiring::Wiring;

@@ -7,24 +7,24 @@ use serde_json::Value;
 use sluicegate_workflow::template::Misfit;
 use sluicegate_workflow::{Activity, Code, Failure, Span, Step, Variables};
 
-use super::wiring::{Member, wire};
+use super::wiring::{DeclaredActivity, wire};
 use super::{Config, Program, VariableLookup, Wiring};
 use crate::budget::Demand;
-use crate::sandbox::Allowance;
+use crate::sandbox::ActivitySettings;
 use crate::{Component, Content, Description, Report, Run, Runtime, limits};
 
 /// A pipeline that is loaded and checked. Run it as often as you like, from any number of tasks:
 /// each run gets fresh sandboxes. Cloning it is cheap.
 #[derive(Clone)]
 pub struct Pipeline {
-    pub(crate) prepared: Arc<Prepared>,
+    pub(crate) prepared: Arc<PreparedPipeline>,
     /// What to prepare it from again, where it uses `${run.id}` or `${run.date}`.
     pub(crate) template: Option<Arc<(Program, Variables)>>,
 }
 
-pub(crate) struct Prepared {
+pub(crate) struct PreparedPipeline {
     pub(crate) runtime: Runtime,
-    pub(crate) stages: Vec<Stage>,
+    pub(crate) activities: Vec<PreparedActivity>,
     pub(crate) wiring: Wiring,
     pub(crate) demand: Demand,
     pub(crate) timeout: Option<Duration>,
@@ -32,10 +32,10 @@ pub(crate) struct Prepared {
 }
 
 /// One activity of a pipeline.
-pub(crate) struct Stage {
+pub(crate) struct PreparedActivity {
     pub(crate) component: Component,
     pub(crate) config: Config,
-    pub(crate) allowance: Arc<Allowance>,
+    pub(crate) settings: Arc<ActivitySettings>,
 }
 
 impl Pipeline {
@@ -78,12 +78,12 @@ impl Pipeline {
 
     /// The names of its activities.
     pub fn activities(&self) -> impl Iterator<Item = &str> {
-        self.prepared.stages.iter().map(|stage| stage.allowance.name.as_str())
+        self.prepared.activities.iter().map(|stage| stage.settings.name.as_str())
     }
 
     /// Whether every variable that it uses was known when it was prepared.
     pub fn is_complete(&self) -> bool {
-        !self.prepared.wiring.pending && !self.prepared.stages.iter().any(|stage| stage.config.pending)
+        !self.prepared.wiring.pending && !self.prepared.activities.iter().any(|stage| stage.config.pending)
     }
 
     /// Where an activity says that it needs more than it is granted. It may still succeed.
@@ -93,25 +93,26 @@ impl Pipeline {
 
     /// The secrets that stand in its configurations, and so must have values.
     pub fn required_secrets(&self) -> impl Iterator<Item = &String> {
-        self.prepared.stages.iter().flat_map(|stage| stage.config.secrets())
+        self.prepared.activities.iter().flat_map(|stage| stage.config.secrets())
     }
 }
 
-impl Prepared {
+impl PreparedPipeline {
     pub(super) async fn new(
         program: &Program,
         step: &Step,
         variables: &VariableLookup<'_>,
     ) -> Result<Self, Misfit> {
         let (activities, place) = (step.pipeline.as_deref().unwrap_or_default(), step.at.child("pipeline"));
-        let (mut stages, mut descriptions, mut unmet_needs) = (Vec::<Stage>::new(), Vec::new(), Vec::new());
+        let (mut stages, mut descriptions, mut unmet_needs) =
+            (Vec::<PreparedActivity>::new(), Vec::new(), Vec::new());
         for (index, activity) in activities.iter().enumerate() {
             let at = place.child(index);
             let unloaded = || (at.clone(), Failure::of(Code::DisabledStep, "this step is disabled"));
             let component = program.components.get(&activity.component).ok_or_else(unloaded)?.clone();
             let name = activity.name.as_ref().unwrap_or(&component.description().name).clone();
             if name == sluicegate_workflow::RUN_INPUT
-                || stages.iter().any(|stage| stage.allowance.name == name)
+                || stages.iter().any(|stage| stage.settings.name == name)
             {
                 let failure =
                     Failure::of(Code::DuplicateName, format!("the name `{name}` is taken in this pipeline"));
@@ -128,19 +129,20 @@ impl Prepared {
 
             let permitted = program.runtime.permit(&activity.allow, &program.workflow.source().folder);
             permitted.map_err(|failure| (at.child("allow"), failure.in_activity(&name)))?;
-            let mut allowance = Allowance::of(&name, activity, program.workflow.source().folder.clone());
+            let mut settings =
+                ActivitySettings::of(&name, activity, program.workflow.source().folder.clone());
             let unmet = unmet_need(activity, &description).filter(|_| !config.pending);
-            allowance.advice = advice(activity, &component, unmet.as_ref());
+            settings.advice = advice(activity, &component, unmet.as_ref());
             unmet_needs.extend(
                 unmet.map(|failure| program.workflow.locate(&at.child("allow"), failure.in_activity(&name))),
             );
             descriptions.push(description);
-            stages.push(Stage { component, config, allowance: Arc::new(allowance) });
+            stages.push(PreparedActivity { component, config, settings: Arc::new(settings) });
         }
 
-        let members: Vec<Member<'_>> = (0..stages.len())
-            .map(|index| Member {
-                name: &stages[index].allowance.name,
+        let members: Vec<DeclaredActivity<'_>> = (0..activities.len())
+            .map(|index| DeclaredActivity {
+                name: &stages[index].settings.name,
                 activity: &activities[index],
                 description: &descriptions[index],
                 at: place.child(index),
@@ -153,10 +155,10 @@ impl Prepared {
             memory: demands().map(|demand| demand.memory).sum::<usize>()
                 + wiring.layout.pipes.len() * limits::PIPE,
         };
-        program.runtime.terms().budget.check(demand).map_err(|failure| (place, failure))?;
+        program.runtime.account().budget.check(demand).map_err(|failure| (place, failure))?;
         Ok(Self {
             runtime: program.runtime.clone(),
-            stages,
+            activities: stages,
             wiring,
             demand,
             timeout: Span::limit(step.timeout),

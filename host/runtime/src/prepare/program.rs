@@ -8,7 +8,7 @@ use serde_json::Value;
 use sluicegate_workflow::template::Lookup;
 use sluicegate_workflow::{Code, Failure, Step, Variables, Workflow};
 
-use super::{Pipeline, Prepared};
+use super::{Pipeline, PreparedPipeline};
 use crate::load::ActivityCodes;
 use crate::{Component, Digest, Runtime, Span};
 
@@ -67,7 +67,7 @@ impl Program {
     /// If a variable that it uses comes [`Later`](Lookup::Later), all else is checked, and the
     /// result is not [complete](Pipeline::is_complete).
     pub async fn step(&self, step: &Step, variables: &VariableLookup<'_>) -> Result<Pipeline, Failure> {
-        let prepared = Prepared::new(self, step, variables)
+        let prepared = PreparedPipeline::new(self, step, variables)
             .await
             .map_err(|(at, failure)| self.workflow.locate(&at, failure))?;
         Ok(Pipeline { prepared: Arc::new(prepared), template: None })

@@ -28,7 +28,7 @@ pub(crate) struct Wiring {
 }
 
 /// One activity, as wiring sees it.
-pub(super) struct Member<'a> {
+pub(super) struct DeclaredActivity<'a> {
     pub(super) name: &'a str,
     pub(super) activity: &'a Activity,
     pub(super) description: &'a Description,
@@ -54,7 +54,7 @@ fn names(ports: &[Port]) -> impl Iterator<Item = &str> {
 
 pub(super) fn wire(
     step: &Step,
-    members: &[Member<'_>],
+    members: &[DeclaredActivity<'_>],
     variables: &VariableLookup<'_>,
 ) -> Result<Wiring, Misfit> {
     let mut pending = false;
@@ -128,7 +128,7 @@ pub(super) fn wire(
 /// What each input of an activity reads, in the order of its ports.
 fn links_of(
     step: &Step,
-    members: &[Member<'_>],
+    members: &[DeclaredActivity<'_>],
     node: NodeId,
     variables: &VariableLookup<'_>,
     pending: &mut bool,
@@ -200,7 +200,7 @@ fn links_of(
 }
 
 /// The activity and the index of the output that `NAME` or `NAME.PORT` stands for.
-fn find_output(members: &[Member<'_>], reference: &str) -> Result<(NodeId, usize), Failure> {
+fn find_output(members: &[DeclaredActivity<'_>], reference: &str) -> Result<(NodeId, usize), Failure> {
     let (name, port) = reference.split_once('.').map_or((reference, None), |(name, port)| (name, Some(port)));
     let node = members.iter().position(|member| member.name == name).ok_or_else(|| {
         wrong(Code::UnknownActivity, format!("this pipeline has no activity named `{name}`"))
@@ -217,7 +217,7 @@ fn find_output(members: &[Member<'_>], reference: &str) -> Result<(NodeId, usize
 }
 
 /// Puts each activity after those that it reads, or names a cycle.
-fn sort(members: &[Member<'_>], links: &[Vec<Link>]) -> Result<Vec<NodeId>, Misfit> {
+fn sort(members: &[DeclaredActivity<'_>], links: &[Vec<Link>]) -> Result<Vec<NodeId>, Misfit> {
     let (mut order, mut placed) = (Vec::new(), vec![false; links.len()]);
     for start in 0..links.len() {
         let mut path = vec![start];
@@ -247,7 +247,7 @@ fn sort(members: &[Member<'_>], links: &[Vec<Link>]) -> Result<Vec<NodeId>, Misf
 }
 
 struct Builder<'a> {
-    members: &'a [Member<'a>],
+    members: &'a [DeclaredActivity<'a>],
     layout: Layout,
     /// For each output port, the writer that it has been given last.
     ports: Vec<Vec<Option<OutputId>>>,
@@ -259,7 +259,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn connect(&mut self, node: NodeId, links: &[Link]) {
-        let Member { description, activity, .. } = self.members[node];
+        let DeclaredActivity { description, activity, .. } = self.members[node];
         let max_block = activity.max_block.unwrap_or(limits::BLOCK);
         let passes_on = description.outputs.iter().any(|port| port.content == Content::Any);
         let mut first_any: Option<(usize, Content)> = None;

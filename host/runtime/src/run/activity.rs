@@ -3,44 +3,49 @@
 use std::pin::pin;
 use std::sync::Arc;
 
-use super::control::Live;
+use super::control::ActiveRun;
 use crate::budget::Admission;
-use crate::load::Body;
+use crate::load::Implementation;
 use crate::native::Context;
-use crate::pipes::{Ending, NodeId, Outlet};
-use crate::prepare::Prepared;
-use crate::sandbox::{Ends, Halt};
+use crate::pipes::{Ending, NodeId, PipeWriter};
+use crate::prepare::PreparedPipeline;
+use crate::sandbox::{Abort, GuestPipes};
 
 /// The admission is held until the store has given its instance back to the pool.
-pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, _admission: Arc<Admission>) {
+pub(super) async fn run(
+    prepared: Arc<PreparedPipeline>,
+    active: Arc<ActiveRun>,
+    node: NodeId,
+    _admission: Arc<Admission>,
+) {
     let (sandbox, stage, max_batch) =
-        (&prepared.runtime.0.sandbox, &prepared.stages[node], prepared.wiring.max_batch);
-    let (hub, scope) = (&live.hub, &live.scopes[node]);
-    if hub.is_terminated() {
-        return hub.end(node, Ending::Terminated);
+        (prepared.runtime.sandbox(), &prepared.activities[node], prepared.wiring.max_batch);
+    let (pipe_set, activity) = (&active.pipe_set, &active.activities[node]);
+    if pipe_set.is_terminated() {
+        return pipe_set.end(node, Ending::Terminated);
     }
-    let config = match stage.config.reveal(&scope.setting.vault) {
+    let config = match stage.config.reveal(&activity.run.vault) {
         Ok(config) => config,
-        Err(failure) => return hub.end(node, Ending::Failed(failure)),
+        Err(failure) => return pipe_set.end(node, Ending::Failed(failure)),
     };
-    let interrupt_at = |waker: &_| hub.interrupt_at(node, waker);
-    let code = match stage.component.body() {
-        Body::Sandboxed(code) => code,
-        Body::Native(native) => {
-            let context = Context::new(scope, &prepared.runtime, hub, node);
+    let interrupt_at = |waker: &_| pipe_set.interrupt_at(node, waker);
+    let code = match stage.component.implementation() {
+        Implementation::Sandboxed(code) => code,
+        Implementation::Native(native) => {
+            let context = Context::new(activity, &prepared.runtime, pipe_set, node);
             let work = async { Ok(native.activity.run(&config, &context).await) };
-            let ending = match Box::pin(sandbox.supervise(scope, interrupt_at, work)).await {
+            let ending = match Box::pin(sandbox.supervise(activity, interrupt_at, work)).await {
                 Ok(result) => context.end(result),
-                Err(halt) => halted(halt),
+                Err(abort) => halted(abort),
             };
-            return hub.end(node, ending);
+            return pipe_set.end(node, ending);
         }
     };
-    let mut store = match sandbox.store(scope, max_batch) {
+    let mut store = match sandbox.store(activity, max_batch) {
         Ok(store) => store,
-        Err(failure) => return hub.end(node, Ending::Failed(failure)),
+        Err(failure) => return pipe_set.end(node, Ending::Failed(failure)),
     };
-    let ends = Ends::new(hub, node, max_batch);
+    let ends = GuestPipes::new(pipe_set, node, max_batch);
     let (inputs, outputs) = ends.handles();
     store.data_mut().ends = Some(ends);
 
@@ -49,18 +54,21 @@ pub(super) async fn run(prepared: Arc<Prepared>, live: Arc<Live>, node: NodeId, 
             code.stage(&mut store).await?.call_run(&mut store, &config, &inputs, &outputs).await
         });
 
-        sandbox.supervise(scope, interrupt_at, work).await.map_or_else(halted, |result| scope.ending(result))
+        sandbox
+            .supervise(activity, interrupt_at, work)
+            .await
+            .map_or_else(halted, |result| activity.ending(result))
     };
     if let (Ending::Returned, Some(ends)) = (&ending, &mut store.data_mut().ends) {
         // An error here has been recorded as the activity's own.
-        let _ = Outlet::finish_on_return(&mut ends.outlets);
+        let _ = PipeWriter::finish_on_return(&mut ends.writers);
     }
-    hub.end(node, ending);
+    pipe_set.end(node, ending);
 }
 
-fn halted(halt: Halt) -> Ending {
-    match halt {
-        Halt::Failed(failure) => Ending::Failed(failure),
-        Halt::Interrupted => Ending::Terminated,
+fn halted(abort: Abort) -> Ending {
+    match abort {
+        Abort::Failed(failure) => Ending::Failed(failure),
+        Abort::Interrupted => Ending::Terminated,
     }
 }

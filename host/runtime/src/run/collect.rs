@@ -9,20 +9,25 @@ use serde_json::value::RawValue;
 use sluicegate_workflow::{Code, Failure};
 
 use crate::advanced::Vault;
-use crate::pipes::{Hub, Marker, PipeId, View};
+use crate::pipes::{BatchView, Marker, PipeId, PipeSet};
 use crate::{Blocks, Content, limits};
 
 /// Reads the pipe to its end. `used` is what all such outputs of the run have taken so far.
-pub(super) async fn collect(hub: &Hub, pipe: PipeId, vault: &Vault, used: &AtomicUsize) -> (String, Blocks) {
-    let name = hub.layout.output_name(pipe);
+pub(super) async fn collect(
+    pipe_set: &PipeSet,
+    pipe: PipeId,
+    vault: &Vault,
+    used: &AtomicUsize,
+) -> (String, Blocks) {
+    let name = pipe_set.layout.output_name(pipe);
     let mut array = Array {
-        content: hub.layout.pipes[pipe].content,
+        content: pipe_set.layout.pipes[pipe].content,
         vault,
         json: "[".to_owned(),
         bytes: Vec::new(),
         depth: 1,
     };
-    while let Ok(Some(batch)) = hub.drain(pipe).await {
+    while let Ok(Some(batch)) = pipe_set.drain(pipe).await {
         let size = batch.data.len() + batch.ends.len() + batch.marks.len();
         let added = if used.fetch_add(size, Relaxed) + size > limits::REPORT_OUTPUTS.bytes() {
             let message = format!(
@@ -38,7 +43,7 @@ pub(super) async fn collect(hub: &Hub, pipe: PipeId, vault: &Vault, used: &Atomi
             })
         };
         if let Err(failure) = added {
-            hub.fail_writer(pipe, failure);
+            pipe_set.fail_writer(pipe, failure);
             break;
         }
     }
@@ -55,7 +60,7 @@ struct Array<'a> {
 }
 
 impl Array<'_> {
-    fn add(&mut self, batch: View<'_>) -> serde_json::Result<()> {
+    fn add(&mut self, batch: BatchView<'_>) -> serde_json::Result<()> {
         for (segment, mark) in batch.segments() {
             match self.content {
                 Content::Text => {

@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::pipes::Hub;
-use crate::sandbox::Scope;
+use crate::pipes::PipeSet;
+use crate::sandbox::ActivityState;
 use crate::{Report, RunStatus};
 
 /// A handle on one run. Cloning it is cheap.
@@ -17,15 +17,15 @@ pub struct Control(Arc<Shared>);
 struct Shared {
     stopping: CancellationToken,
     cause: OnceLock<String>,
-    live: OnceLock<Arc<Live>>,
+    active: OnceLock<Arc<ActiveRun>>,
 }
 
 /// A run whose activities have been admitted.
-pub(super) struct Live {
+pub(super) struct ActiveRun {
     pub(super) id: String,
     pub(super) began: Instant,
-    pub(super) hub: Arc<Hub>,
-    pub(super) scopes: Vec<Arc<Scope>>,
+    pub(super) pipe_set: Arc<PipeSet>,
+    pub(super) activities: Vec<Arc<ActivityState>>,
 }
 
 impl Control {
@@ -52,13 +52,13 @@ impl Control {
 
     /// The report so far, without outputs, once the run has begun.
     pub fn report(&self) -> Option<Report> {
-        let mut report = self.0.live.get()?.report();
+        let mut report = self.0.active.get()?.report();
         report.status = RunStatus::Running;
         Some(report)
     }
 
-    pub(super) fn watch(&self, live: &Arc<Live>) {
-        self.0.live.get_or_init(|| live.clone());
+    pub(super) fn watch(&self, active: &Arc<ActiveRun>) {
+        self.0.active.get_or_init(|| active.clone());
     }
 
     /// Waits until the run is told to stop, and gives the cause.
@@ -69,19 +69,19 @@ impl Control {
     }
 }
 
-impl Live {
+impl ActiveRun {
     pub(super) fn report(&self) -> Report {
         let mut report = Report::new(self.id.clone());
-        let (activities, termination) = self.hub.outcome();
-        for (mut activity, scope) in activities.into_iter().zip(&self.scopes) {
-            scope.measure(&mut activity);
-            activity.error = activity.error.map(|error| scope.setting.vault.clean(error));
-            report.activities.insert(scope.allowance.name.clone(), activity);
+        let (reports, termination) = self.pipe_set.outcome();
+        for (mut measured, activity) in reports.into_iter().zip(&self.activities) {
+            activity.measure(&mut measured);
+            measured.error = measured.error.map(|error| activity.run.vault.clean(error));
+            report.activities.insert(activity.settings.name.clone(), measured);
         }
         (report.status, report.error) = match termination {
             None => (RunStatus::Done, None),
             Some(None) => (RunStatus::Stopped, None),
-            Some(Some(failure)) => (RunStatus::Failed, Some(self.scopes[0].setting.vault.clean(failure))),
+            Some(Some(failure)) => (RunStatus::Failed, Some(self.activities[0].run.vault.clean(failure))),
         };
         report.elapsed_ms = self.began.elapsed().as_micros() as f64 / 1000.0;
         report

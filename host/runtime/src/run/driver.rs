@@ -11,16 +11,16 @@ use futures_util::{FutureExt, future::Fuse};
 use sluicegate_workflow::{Code, Failure, Span};
 use tracing::Instrument;
 
-use super::control::Live;
+use super::control::ActiveRun;
 use super::{Control, Run, activity, collect, streams};
 use crate::advanced::{Vault, new_run_id};
-use crate::pipes::{Hub, Outlet};
-use crate::prepare::Prepared;
-use crate::sandbox::{Allowance, Scope, Setting};
+use crate::pipes::{PipeSet, PipeWriter};
+use crate::prepare::PreparedPipeline;
+use crate::sandbox::{ActivitySettings, ActivityState, RunState};
 use crate::{Report, limits};
 
 /// Terminates the activities of a run that is dropped before it ends.
-struct Abandon<'a>(&'a Hub);
+struct Abandon<'a>(&'a PipeSet);
 
 impl Drop for Abandon<'_> {
     fn drop(&mut self) {
@@ -39,99 +39,112 @@ impl Run<'_> {
                 Some((program, given)) => Box::pin(program.whole(given, Some(&id))).await?.prepared,
                 None => self.pipeline.prepared.clone(),
             };
-            let setting = self.setting(&prepared, &id)?;
-            Ok(self.admit_and_run(&prepared, setting, &id).await)
+            let run_state = self.run_state(&prepared, &id)?;
+            Ok(self.admit_and_run(&prepared, run_state, &id).await)
         };
         let outcome = run.instrument(span).await;
         outcome.unwrap_or_else(|failure| Report::refused(id, failure))
     }
 
-    fn setting(&mut self, prepared: &Prepared, id: &str) -> Result<Arc<Setting>, Failure> {
-        let (shared, terms) = (&prepared.runtime.0, prepared.runtime.terms());
+    fn run_state(&mut self, prepared: &PreparedPipeline, id: &str) -> Result<Arc<RunState>, Failure> {
+        let (shared, account) = (&prepared.runtime, prepared.runtime.account());
         // The policy may have changed since the pipeline was loaded.
-        if let Some(policy) = &terms.policy {
-            terms.budget.check(prepared.demand)?;
-            for Allowance { name, grants, folder, .. } in
-                prepared.stages.iter().map(|stage| &*stage.allowance)
+        if let Some(policy) = &account.policy {
+            account.budget.check(prepared.demand)?;
+            for ActivitySettings { name, grants, folder, .. } in
+                prepared.activities.iter().map(|stage| &*stage.settings)
             {
                 policy.permit(grants, folder).map_err(|failure| failure.in_activity(name))?;
             }
         }
-        let granted = prepared.stages.iter().flat_map(|stage| &stage.allowance.grants.secrets);
-        let vault = Vault::open(self.secrets.as_deref().unwrap_or(&*shared.secrets), granted);
-        for stage in &prepared.stages {
+        let granted = prepared.activities.iter().flat_map(|stage| &stage.settings.grants.secrets);
+        let vault = Vault::open(self.secrets.as_deref().unwrap_or(&**shared.secrets()), granted);
+        for stage in &prepared.activities {
             let required = stage.config.secrets().try_for_each(|name| vault.require(name).map(drop));
-            required.map_err(|failure| failure.in_activity(&stage.allowance.name))?;
+            required.map_err(|failure| failure.in_activity(&stage.settings.name))?;
         }
-        let logger = self.logger.take().unwrap_or_else(|| shared.logger.clone());
+        let logger = self.logger.take().unwrap_or_else(|| shared.logger().clone());
         let (is_recorded, key) = (self.key.is_some(), self.key.take().unwrap_or_else(|| id.to_owned()));
-        Ok(Arc::new(Setting {
+        Ok(Arc::new(RunState {
             is_recorded,
             stash: self.stash.take(),
-            ..Setting::new(key, self.attempt, vault, logger, terms)
+            ..RunState::new(key, self.attempt, vault, logger, account)
         }))
     }
 
-    async fn admit_and_run(self, prepared: &Arc<Prepared>, setting: Arc<Setting>, id: &str) -> Report {
-        let (shared, wiring, terms) = (&prepared.runtime.0, &prepared.wiring, &setting.terms);
-        let timeout = terms.policy.as_ref().map_or(prepared.timeout, |policy| policy.cap(prepared.timeout));
+    async fn admit_and_run(
+        self,
+        prepared: &Arc<PreparedPipeline>,
+        run_state: Arc<RunState>,
+        id: &str,
+    ) -> Report {
+        let (shared, wiring, account) = (&prepared.runtime, &prepared.wiring, &run_state.account);
+        let timeout = account.policy.as_ref().map_or(prepared.timeout, |policy| policy.cap(prepared.timeout));
         let mut stopped = pin!(Control::stopped(self.control.as_ref()));
         let admission = tokio::select! {
             biased;
             _ = &mut stopped => return Report::stopped(id.to_owned()),
-            admission = terms.budget.admit(prepared.demand) => Arc::new(admission),
+            admission = account.budget.admit(prepared.demand) => Arc::new(admission),
         };
 
         let layout = &wiring.layout;
-        let hub = &Arc::new(Hub::new(layout.clone(), terms.budget.memory.charge()));
-        let scopes = prepared
-            .stages
+        let pipe_set = &Arc::new(PipeSet::new(layout.clone(), account.budget.memory.reservation()));
+        let activities = prepared
+            .activities
             .iter()
-            .map(|stage| Scope::new(stage.allowance.clone(), setting.clone()))
+            .map(|stage| ActivityState::new(stage.settings.clone(), run_state.clone()))
             .collect();
-        let live = Arc::new(Live { id: id.to_owned(), began: Instant::now(), hub: hub.clone(), scopes });
-        self.control.iter().for_each(|control| control.watch(&live));
-        let abandon = Abandon(hub);
+        let active = Arc::new(ActiveRun {
+            id: id.to_owned(),
+            began: Instant::now(),
+            pipe_set: pipe_set.clone(),
+            activities,
+        });
+        self.control.iter().for_each(|control| control.watch(&active));
+        let abandon = Abandon(pipe_set);
 
-        wiring.output.iter().filter(|_| self.is_output_closed).for_each(|pipe| hub.close(*pipe));
+        wiring.output.iter().filter(|_| self.is_output_closed).for_each(|pipe| pipe_set.close(*pipe));
         for (output, batches) in &wiring.literals {
-            let mut outlet = Outlet::new(hub, *output);
+            let mut writer = PipeWriter::new(pipe_set, *output);
             // An error here has terminated the run.
             let _ =
-                batches.iter().try_for_each(|batch| outlet.push(batch.view())).and_then(|()| outlet.finish());
+                batches.iter().try_for_each(|batch| writer.push(batch.view())).and_then(|()| writer.finish());
         }
         let input = self.input.unwrap_or_else(|| Box::pin(tokio::io::empty()));
         let mut pump = pin!(
-            wiring.input.map_or_else(Fuse::terminated, |output| streams::pump(hub, output, input).fuse())
+            wiring
+                .input
+                .map_or_else(Fuse::terminated, |output| streams::pump(pipe_set, output, input).fuse())
         );
         // Sources go first, so that in a tiny run each activity finds its whole input waiting.
         poll_immediate(&mut pump).await;
         let activities = join_all(wiring.order.iter().map(|&node| {
-            let span = tracing::info_span!("activity", name = prepared.stages[node].allowance.name);
-            shared.executor.start(
-                activity::run(prepared.clone(), live.clone(), node, admission.clone()).instrument(span),
+            let span = tracing::info_span!("activity", name = prepared.activities[node].settings.name);
+            shared.executor().start(
+                activity::run(prepared.clone(), active.clone(), node, admission.clone()).instrument(span),
             )
         }));
         drop(admission);
 
         let (streamed, used) = (wiring.output.zip(self.output), AtomicUsize::new(0));
         let gathered = wiring.output.iter().filter(|_| streamed.is_none()).chain(&wiring.unread);
-        let collectors = join_all(gathered.map(|pipe| collect::collect(hub, *pipe, &setting.vault, &used)));
+        let collectors =
+            join_all(gathered.map(|pipe| collect::collect(pipe_set, *pipe, &run_state.vault, &used)));
         let drain = OptionFuture::from(streamed.filter(|_| !self.is_output_closed).map(|(pipe, output)| async move {
             tokio::select! {
                 biased;
-                () = streams::drain(hub, pipe, output) => {}
+                () = streams::drain(pipe_set, pipe, output) => {}
                 // A reader that has stopped reading must not keep a terminated run from ending.
-                () = async { hub.terminated(layout.pipes[pipe].reader).await; tokio::time::sleep(limits::GRACE).await } => {}
+                () = async { pipe_set.terminated(layout.pipes[pipe].reader).await; tokio::time::sleep(limits::GRACE).await } => {}
             }
         }));
         let outside = async {
             let (cause, failure) = tokio::select! {
                 cause = stopped => (cause, None),
-                failure = expiry(timeout, live.began) => ("timeout", Some(failure)),
+                failure = expiry(timeout, active.began) => ("timeout", Some(failure)),
                 never = pump.then(|()| pending()) => never,
             };
-            hub.terminate(cause, failure);
+            pipe_set.terminate(cause, failure);
             pending().await
         };
         let (_, (outputs, _)) = tokio::select! {
@@ -140,8 +153,8 @@ impl Run<'_> {
             never = outside => never,
         };
         std::mem::forget(abandon);
-        let report = Report { outputs: outputs.into_iter().collect(), ..live.report() };
-        terms.meter.count(&report);
+        let report = Report { outputs: outputs.into_iter().collect(), ..active.report() };
+        account.meter.count(&report);
         report
     }
 }

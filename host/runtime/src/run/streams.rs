@@ -8,7 +8,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
 use super::{Input, Output};
 use crate::Content;
-use crate::pipes::{Hub, Outlet, OutputId, PipeId};
+use crate::pipes::{OutputId, PipeId, PipeSet, PipeWriter};
 
 const CHUNK: usize = 128 << 10;
 
@@ -20,17 +20,17 @@ pub fn input_failure(error: &io::Error) -> Failure {
 }
 
 /// Feeds the run's input to its readers, until it ends or they have all closed.
-pub(super) async fn pump(hub: &Arc<Hub>, output: OutputId, mut input: Input<'_>) {
-    let mut outlet = Outlet::new(hub, output);
+pub(super) async fn pump(pipe_set: &Arc<PipeSet>, output: OutputId, mut input: Input<'_>) {
+    let mut writer = PipeWriter::new(pipe_set, output);
     loop {
         let bytes = match input.fill_buf().await {
             Ok(bytes) => &bytes[..bytes.len().min(CHUNK)],
-            Err(error) => return hub.terminate("input", Some(input_failure(&error))),
+            Err(error) => return pipe_set.terminate("input", Some(input_failure(&error))),
         };
         if bytes.is_empty() {
-            return drop(outlet.finish());
+            return drop(writer.finish());
         }
-        if outlet.write_bytes(bytes).await.is_err() {
+        if writer.write_bytes(bytes).await.is_err() {
             return;
         }
         let count = bytes.len();
@@ -39,15 +39,15 @@ pub(super) async fn pump(hub: &Arc<Hub>, output: OutputId, mut input: Input<'_>)
 }
 
 /// Writes the run's output, with all that was written before a failure.
-pub(super) async fn drain(hub: &Hub, pipe: PipeId, mut output: Output<'_>) {
+pub(super) async fn drain(pipe_set: &PipeSet, pipe: PipeId, mut output: Output<'_>) {
     let copy = async {
         loop {
-            if !hub.is_readable(pipe) {
+            if !pipe_set.is_readable(pipe) {
                 output.flush().await?;
             }
-            let Ok(Some(batch)) = hub.drain(pipe).await else { return output.flush().await };
+            let Ok(Some(batch)) = pipe_set.drain(pipe).await else { return output.flush().await };
             // Here and not in the pipe, so that it is not the last activity's core that does it.
-            let is_bytes = hub.layout.pipes[pipe].content == Content::Bytes;
+            let is_bytes = pipe_set.layout.pipes[pipe].content == Content::Bytes;
             for bytes in if is_bytes { vec![batch] } else { batch.view().joined() } {
                 output.write_all(&bytes.data).await?;
             }
@@ -55,11 +55,11 @@ pub(super) async fn drain(hub: &Hub, pipe: PipeId, mut output: Output<'_>) {
     };
     match copy.await {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            hub.terminate(
+            pipe_set.terminate(
                 "output",
                 Some(Failure::of(Code::OutputFailed, "cannot write the run's output").because(&error)),
             );
         }
-        _ => hub.close(pipe),
+        _ => pipe_set.close(pipe),
     }
 }

@@ -19,29 +19,32 @@ impl context::Host for Guest {
             context::Level::Warn => Level::Warn,
             context::Level::Error => Level::Error,
         };
-        self.scope.log(level, message);
+        self.activity.log(level, message);
     }
 
     fn progress(&mut self, done: u64, total: Option<u64>) {
-        *self.scope.progress.lock() = Some(Progress { done, total });
+        *self.activity.progress.lock() = Some(Progress { done, total });
     }
 
     fn secret(&mut self, name: String) -> Option<String> {
-        if self.scope.allowance.grants.secrets.contains(&name) {
-            let value = self.scope.setting.vault.require(&name);
-            return value.inspect_err(|missing: &Failure| self.scope.deny(missing)).ok().map(str::to_owned);
+        if self.activity.settings.grants.secrets.contains(&name) {
+            let value = self.activity.run.vault.require(&name);
+            return value
+                .inspect_err(|missing: &Failure| self.activity.deny(missing))
+                .ok()
+                .map(str::to_owned);
         }
-        let name = self.scope.setting.vault.hide(name, 128);
+        let name = self.activity.run.vault.hide(name, 128);
         let what = format!("the secret `{name}` is not granted");
-        self.scope.deny_for_want_of(what, &Grants { secrets: vec![name], ..Grants::default() });
+        self.activity.deny_for_want_of(what, &Grants { secrets: vec![name], ..Grants::default() });
         None
     }
 
     fn attempt(&mut self) -> u32 {
-        self.scope.setting.work.lock().1
+        self.activity.run.work.lock().1
     }
 
     fn idempotency_key(&mut self) -> String {
-        self.scope.idempotency_key()
+        self.activity.idempotency_key()
     }
 }

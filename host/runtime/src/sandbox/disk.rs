@@ -7,7 +7,7 @@ use bytes::Bytes;
 use sluicegate_workflow::{Code, Failure, Size};
 use wasmtime_wasi::p2::{DynOutputStream, OutputStream, Pollable, StreamError, StreamResult};
 
-use super::Scope;
+use super::ActivityState;
 use crate::Meter;
 
 /// What a new file, folder or link counts as.
@@ -21,16 +21,16 @@ pub(super) struct Quota {
 }
 
 impl Quota {
-    pub(super) fn of(scope: &Scope) -> Option<Self> {
+    pub(super) fn of(activity: &ActivityState) -> Option<Self> {
         // A file that is deleted and still open takes room that no measurement of storage finds.
-        let terms = &scope.setting.terms;
-        let limit = scope
-            .allowance
+        let account = &activity.run.account;
+        let limit = activity
+            .settings
             .disk
             .into_iter()
-            .chain(terms.policy.iter().flat_map(|policy| policy.storage))
+            .chain(account.policy.iter().flat_map(|policy| policy.storage))
             .min()?;
-        Some(Self { limit, written: Arc::default(), tenant: terms.meter.clone() })
+        Some(Self { limit, written: Arc::default(), tenant: account.meter.clone() })
     }
 
     pub(super) fn renew(&self) {

@@ -18,8 +18,8 @@ use wasmtime_wasi::p2::{DynOutputStream, FsResult, ReaddirIterator};
 use wasmtime_wasi::{FsPerms, WasiCtxBuilder};
 
 use super::disk::{self, Metered, Quota};
-use super::{Guest, Scope};
-use crate::budget::{Charge, Gauge};
+use super::{ActivityState, Guest};
+use crate::budget::{Reservation, ResourcePool};
 use crate::limits;
 
 type Fd = Resource<Descriptor>;
@@ -29,7 +29,7 @@ type Store<'a> = StoreContextMut<'a, Guest>;
 pub(super) struct Files {
     /// Streams keep a file open after its handle is dropped, so the files themselves are watched.
     open: Vec<Weak<File>>,
-    descriptors: Charge,
+    descriptors: Reservation,
     pub(super) quota: Option<Quota>,
     /// For each handle, the granted folder that it came from.
     folders: HashMap<u32, Arc<str>>,
@@ -38,19 +38,19 @@ pub(super) struct Files {
 impl Files {
     /// Opens the granted folders. One that may be written is created if it is missing.
     pub(super) fn open(
-        scope: &Scope,
-        descriptors: &Arc<Gauge>,
+        activity: &ActivityState,
+        descriptors: &Arc<ResourcePool>,
         wasi: &mut WasiCtxBuilder,
     ) -> Result<Self, Failure> {
-        let allowance = &scope.allowance;
-        let mut descriptors = descriptors.charge();
-        let writable = Grants { write: allowance.grants.write.clone(), ..Grants::default() };
+        let settings = &activity.settings;
+        let mut descriptors = descriptors.reservation();
+        let writable = Grants { write: settings.grants.write.clone(), ..Grants::default() };
         // Guests resolve a path in the deepest folder that holds it, which must not be read-only.
-        let read_only = writable.lacking(&allowance.grants).read;
+        let read_only = writable.lacking(&settings.grants).read;
         let folders = read_only.iter().map(|folder| (folder, FsPerms::ReadOnly));
         for (folder, perms) in folders.chain(writable.write.iter().map(|folder| (folder, FsPerms::ReadWrite)))
         {
-            let path = allowance.folder.join(folder);
+            let path = settings.folder.join(folder);
             let unusable =
                 |why: &str| Failure::of(Code::InvalidGrant, format!("the granted folder `{folder}` {why}"));
             if path.is_file() {
@@ -65,7 +65,7 @@ impl Files {
             wasi.preopened_dir(&path, name, perms)
                 .map_err(|error| unusable("cannot be opened").because(error.root_cause()))?;
         }
-        Ok(Self { open: Vec::new(), descriptors, quota: Quota::of(scope), folders: HashMap::new() })
+        Ok(Self { open: Vec::new(), descriptors, quota: Quota::of(activity), folders: HashMap::new() })
     }
 }
 
@@ -150,7 +150,7 @@ impl Guest {
             }
             (Err(ErrorCode::NotPermitted), Some(folder)) if !flags.contains(DescriptorFlags::WRITE) => {
                 let what = format!("`{}` leads out of the granted folder `{folder}`", self.shown(&path));
-                self.scope.deny(
+                self.activity.deny(
                     &Failure::of(Code::NotGranted, what)
                         .hint("grant the folder that it leads to, and use a path in that"),
                 );
@@ -229,7 +229,7 @@ impl Guest {
 
     /// A link could not lead the guest anywhere, but it would lead other programs out of the folder.
     async fn symlink_at(&mut self, _: Fd, _: String, _: String) -> Answer<()> {
-        self.scope.deny(&Failure::of(Code::NotPermitted, "guests cannot create symbolic links"));
+        self.activity.deny(&Failure::of(Code::NotPermitted, "guests cannot create symbolic links"));
         Ok((Err(ErrorCode::NotPermitted),))
     }
 
@@ -257,7 +257,7 @@ impl Guest {
     }
 
     fn shown(&self, path: &str) -> String {
-        self.scope.setting.vault.hide(path, 512)
+        self.activity.run.vault.hide(path, 512)
     }
 
     /// Charges for a change at `path` or, if the folder is read-only, notes the grant it lacks.
@@ -270,7 +270,7 @@ impl Guest {
                 "`{}` is in a folder that is read-only",
                 Path::new(&**folder).join(self.shown(path)).display()
             );
-            self.scope
+            self.activity
                 .deny_for_want_of(what, &Grants { write: vec![folder.to_string()], ..Grants::default() });
         }
         Ok(())

@@ -8,13 +8,13 @@ use wasmtime::{Engine, Store, UpdateDeadline};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
-use super::console::{Printer, Stream};
 use super::engine::{self, Addressing};
 use super::files::Files;
 use super::http::Requests;
 use super::limiter::Limiter;
+use super::logs::{Printer, Stream};
 use super::ticker::Ticker;
-use super::{Ends, Scope, context, files, http, pipes, supervise};
+use super::{ActivityState, GuestPipes, context, files, http, pipes, supervise};
 use crate::budget::Budget;
 use crate::{Network, limits};
 
@@ -29,11 +29,11 @@ pub(crate) struct Sandbox {
 
 /// The data of one store.
 pub(crate) struct Guest {
-    pub(super) scope: Arc<Scope>,
+    pub(super) activity: Arc<ActivityState>,
     pub(super) table: ResourceTable,
     pub(super) wasi: WasiCtx,
     pub(super) files: Files,
-    pub(crate) ends: Option<Ends>,
+    pub(crate) ends: Option<GuestPipes>,
     http: WasiHttpCtx,
     requests: Requests,
     limiter: Limiter,
@@ -57,28 +57,32 @@ impl Sandbox {
     }
 
     /// A store that reaches what `scope` grants. `max_batch` is the most that one call may copy.
-    pub(crate) fn store(&self, scope: &Arc<Scope>, max_batch: usize) -> Result<Store<Guest>, Failure> {
-        let (budget, mut wasi) = (&scope.setting.terms.budget, WasiCtx::builder());
-        wasi.stdout(Printer(scope.clone(), Stream::Stdout))
-            .stderr(Printer(scope.clone(), Stream::Stderr))
+    pub(crate) fn store(
+        &self,
+        activity: &Arc<ActivityState>,
+        max_batch: usize,
+    ) -> Result<Store<Guest>, Failure> {
+        let (budget, mut wasi) = (&activity.run.account.budget, WasiCtx::builder());
+        wasi.stdout(Printer(activity.clone(), Stream::Stdout))
+            .stderr(Printer(activity.clone(), Stream::Stderr))
             .max_random_size(limits::RANDOM_BYTES)
             .allow_tcp(false)
             .allow_udp(false)
             .allow_ip_name_lookup(false);
-        let files = Files::open(scope, &budget.descriptors, &mut wasi)?;
+        let files = Files::open(activity, &budget.descriptors, &mut wasi)?;
         let mut table = ResourceTable::new();
         table.set_max_capacity(limits::HANDLES);
         let mut http = WasiHttpCtx::new();
         http.set_field_size_limit(limits::HEADERS);
         let guest = Guest {
-            scope: scope.clone(),
+            activity: activity.clone(),
             table,
             wasi: wasi.build(),
             files,
             ends: None,
             http,
-            requests: Requests::new(scope, &self.network, &budget.descriptors),
-            limiter: Limiter { scope: scope.clone(), charge: budget.memory.charge() },
+            requests: Requests::new(activity, &self.network, &budget.descriptors),
+            limiter: Limiter { activity: activity.clone(), charge: budget.memory.reservation() },
         };
 
         let mut store = Store::new(&self.engine, guest);
@@ -101,7 +105,7 @@ impl Sandbox {
 impl Guest {
     /// Starts afresh what counts for one call of a long-lived instance.
     pub(crate) fn renew(&mut self) {
-        self.scope.denials.lock().clear();
+        self.activity.denials.lock().clear();
         self.files.quota.iter().for_each(super::disk::Quota::renew);
     }
 }

@@ -16,8 +16,8 @@ use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpHooks, WasiHttpView};
 
-use super::{Guest, Scope};
-use crate::budget::{Charge, Gauge};
+use super::{ActivityState, Guest};
+use crate::budget::{Reservation, ResourcePool};
 use crate::net::cause;
 use crate::{Network, limits};
 
@@ -39,9 +39,9 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
 }
 
 pub(super) struct Requests {
-    scope: Arc<Scope>,
+    activity: Arc<ActivityState>,
     network: Arc<Network>,
-    descriptors: Arc<Gauge>,
+    descriptors: Arc<ResourcePool>,
     /// Each open request holds a clone.
     open: Arc<()>,
 }
@@ -49,13 +49,17 @@ pub(super) struct Requests {
 /// What a request holds until its response has been read or dropped.
 struct Slot {
     _open: Arc<()>,
-    _descriptor: Charge,
+    _descriptor: Reservation,
 }
 
 impl Requests {
-    pub(super) fn new(scope: &Arc<Scope>, network: &Arc<Network>, descriptors: &Arc<Gauge>) -> Self {
+    pub(super) fn new(
+        activity: &Arc<ActivityState>,
+        network: &Arc<Network>,
+        descriptors: &Arc<ResourcePool>,
+    ) -> Self {
         Self {
-            scope: scope.clone(),
+            activity: activity.clone(),
             network: network.clone(),
             descriptors: descriptors.clone(),
             open: Arc::new(()),
@@ -66,13 +70,13 @@ impl Requests {
         &self,
         request: http::Request<WasiBody>,
     ) -> Result<(reqwest::Client, reqwest::Request, Slot), Error> {
-        let refuse = |error: Error| move |refusal: Failure| (self.scope.deny(&refusal), error).1;
+        let refuse = |error: Error| move |refusal: Failure| (self.activity.deny(&refusal), error).1;
         let (parts, body) = request.into_parts();
         // This one parse decides both what is checked and where the request goes.
         let url = url::Url::parse(&parts.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
         let client = self
             .network
-            .client(&url, &self.scope.allowance.grants, false)
+            .client(&url, &self.activity.settings.grants, false)
             .map_err(refuse(Error::HttpRequestDenied))?;
         if parts.method == http::Method::CONNECT {
             return Err(refuse(Error::HttpRequestDenied)(Failure::of(
@@ -80,7 +84,7 @@ impl Requests {
                 "guests cannot open tunnels",
             )));
         }
-        let mut slot = Slot { _open: self.open.clone(), _descriptor: self.descriptors.charge() };
+        let mut slot = Slot { _open: self.open.clone(), _descriptor: self.descriptors.reservation() };
         if Arc::strong_count(&self.open) > limits::OPEN_REQUESTS + 1 {
             let message = format!("it has more than {} requests open", limits::OPEN_REQUESTS);
             return Err(refuse(Error::ConnectionLimitReached)(Failure::of(Code::HandleLimit, message)));
@@ -104,8 +108,8 @@ impl WasiHttpHooks for Requests {
         options: Option<RequestOptions>,
         _: Done,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Done), Error>> + Send> {
-        let (admitted, scope, options) =
-            (self.admit(request), self.scope.clone(), options.unwrap_or_default());
+        let (admitted, activity, options) =
+            (self.admit(request), self.activity.clone(), options.unwrap_or_default());
         // The guest's store owns this future, so the request ends when the guest's time does.
         Box::new(async move {
             let (client, request, slot) = admitted?;
@@ -116,7 +120,7 @@ impl WasiHttpHooks for Requests {
             let response = tokio::time::timeout(patience, client.execute(request))
                 .await
                 .map_err(|_| Error::HttpResponseTimeout)?;
-            let response = http::Response::from(response.map_err(|error| translate(&error, &scope))?);
+            let response = http::Response::from(response.map_err(|error| translate(&error, &activity))?);
             let patience = options.between_bytes_timeout;
             let response =
                 response.map(|body| Incoming { body, patience, timer: None, _slot: slot }.boxed_unsync());
@@ -125,12 +129,12 @@ impl WasiHttpHooks for Requests {
     }
 }
 
-fn translate(error: &reqwest::Error, scope: &Scope) -> Error {
+fn translate(error: &reqwest::Error, activity: &ActivityState) -> Error {
     if let Some(refusal) = Network::refusal(error) {
         if refusal.kind == sluicegate_workflow::ErrorKind::Temporary {
             return Error::DnsError { rcode: Some(refusal.message.clone()), info_code: None };
         }
-        scope.deny(&refusal);
+        activity.deny(&refusal);
         return Error::DestinationIpProhibited;
     }
     match (cause::<rustls::Error>(error), cause::<io::Error>(error).map(io::Error::kind)) {

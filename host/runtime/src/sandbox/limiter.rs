@@ -6,25 +6,25 @@ use std::sync::atomic::Ordering::Relaxed;
 use sluicegate_workflow::{Code, Failure};
 use wasmtime::ResourceLimiter;
 
-use super::Scope;
-use crate::budget::Charge;
+use super::ActivityState;
+use crate::budget::Reservation;
 use crate::limits;
 
 pub(super) struct Limiter {
-    pub(super) scope: Arc<Scope>,
-    pub(super) charge: Charge,
+    pub(super) activity: Arc<ActivityState>,
+    pub(super) charge: Reservation,
 }
 
 impl Limiter {
     /// Past a limit it traps. Told "no", each language would fail in a way of its own.
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
-        let limit = self.scope.allowance.memory;
+        let limit = self.activity.settings.memory;
         if self.charge.amount().saturating_add(bytes) > limit.bytes() {
             let message = format!("it needs more than its {limit} of memory; raise `memory` on the activity");
             return Err(Failure::of(Code::OutOfMemory, message).into());
         }
         self.charge.grow(bytes)?;
-        self.scope.memory.store(self.charge.amount() as u64, Relaxed);
+        self.activity.memory.store(self.charge.amount() as u64, Relaxed);
         Ok(true)
     }
 }
@@ -37,7 +37,8 @@ impl ResourceLimiter for Limiter {
         maximum: Option<usize>,
     ) -> wasmtime::Result<bool> {
         // The pool's own ceiling comes as a maximum too, but no limit of ours is above that.
-        if maximum.is_some_and(|maximum| desired > maximum && maximum < self.scope.allowance.memory.bytes()) {
+        if maximum.is_some_and(|maximum| desired > maximum && maximum < self.activity.settings.memory.bytes())
+        {
             return Ok(false);
         }
         self.grow(desired - current)

@@ -1,21 +1,21 @@
 //! One guest in one fresh store: what it can reach, what it may consume, and how it is stopped.
 
 pub(crate) mod bindings;
-mod console;
 mod context;
 mod disk;
 pub(crate) mod engine;
+mod failure;
 mod files;
 mod guest;
 mod http;
 mod limiter;
+mod logs;
 mod pipes;
-mod scope;
+mod state;
 mod supervise;
 mod ticker;
-mod verdict;
 
 pub(crate) use guest::{Guest, Sandbox};
-pub(crate) use pipes::Ends;
-pub(crate) use scope::{Allowance, Scope, Setting};
-pub(crate) use supervise::Halt;
+pub(crate) use pipes::GuestPipes;
+pub(crate) use state::{ActivitySettings, ActivityState, RunState};
+pub(crate) use supervise::Abort;

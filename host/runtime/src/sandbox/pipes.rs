@@ -14,26 +14,30 @@ use super::Guest;
 use super::bindings::errors::Fault;
 use super::bindings::pipes::{self as contract, Reader, Writer};
 use super::bindings::stage;
-use crate::pipes::{Hub, Mark, NodeId, Outlet, PipeError, View};
+use crate::pipes::{BatchView, Mark, NodeId, PipeError, PipeSet, PipeWriter};
 
 /// One activity's ends of its pipes. A reader's handle holds its pipe's number, and a writer's
 /// the index of its outlet.
-pub(crate) struct Ends {
-    hub: Arc<Hub>,
+pub(crate) struct GuestPipes {
+    pipe_set: Arc<PipeSet>,
     node: NodeId,
-    pub(crate) outlets: Vec<Outlet>,
+    pub(crate) writers: Vec<PipeWriter>,
     max_batch: usize,
 }
 
-impl Ends {
-    pub(crate) fn new(hub: &Arc<Hub>, node: NodeId, max_batch: usize) -> Self {
-        let outlets = hub.layout.nodes[node].outputs.iter().map(|output| Outlet::new(hub, *output)).collect();
-        Self { hub: hub.clone(), node, outlets, max_batch }
+impl GuestPipes {
+    pub(crate) fn new(pipe_set: &Arc<PipeSet>, node: NodeId, max_batch: usize) -> Self {
+        let writers = pipe_set.layout.nodes[node]
+            .outputs
+            .iter()
+            .map(|output| PipeWriter::new(pipe_set, *output))
+            .collect();
+        Self { pipe_set: pipe_set.clone(), node, writers, max_batch }
     }
 
     /// The arguments of `run`.
     pub(crate) fn handles(&self) -> (Vec<stage::Input>, Vec<stage::Output>) {
-        let (layout, node) = (&self.hub.layout, &self.hub.layout.nodes[self.node]);
+        let (layout, node) = (&self.pipe_set.layout, &self.pipe_set.layout.nodes[self.node]);
         let input = |pipe: &usize| stage::Input {
             port: layout.pipes[*pipe].port.clone(),
             pipe: Resource::new_own(*pipe as u32),
@@ -65,11 +69,11 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
     pipes.func_wrap_async(
         "[method]reader.read",
         |mut store: Store<'_>, (reader,): (Resource<Reader>,)| {
-            Box::new(async move { answer(ends(&mut store)?.hub.read(reader.rep() as usize).await) })
+            Box::new(async move { answer(ends(&mut store)?.pipe_set.read(reader.rep() as usize).await) })
         },
     )?;
     pipes.func_wrap("[method]reader.close", |mut store: Store<'_>, (reader,): (Resource<Reader>,)| {
-        ends(&mut store)?.hub.close(reader.rep() as usize);
+        ends(&mut store)?.pipe_set.close(reader.rep() as usize);
         Ok(())
     })?;
     pipes.func_wrap_async(
@@ -79,13 +83,13 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
         },
     )?;
     pipes.func_wrap("[method]writer.finish", |mut store: Store<'_>, (writer,): (Resource<Writer>,)| {
-        answer(ends(&mut store)?.outlets[writer.rep() as usize].finish())
+        answer(ends(&mut store)?.writers[writer.rep() as usize].finish())
     })?;
     pipes.func_wrap_async("select", |mut store: Store<'_>, (readers,): (Vec<Resource<Reader>>,)| {
         Box::new(async move {
             let (ends, pipes) =
                 (ends(&mut store)?, readers.iter().map(|reader| reader.rep() as usize).collect::<Vec<_>>());
-            answer(ends.hub.select(ends.node, &pipes).await.map(|index| index as u32))
+            answer(ends.pipe_set.select(ends.node, &pipes).await.map(|index| index as u32))
         })
     })?;
     linker.instance("sluicegate:activity/spelled-pipes@1.0.0")?.func_wrap_async(
@@ -113,10 +117,10 @@ async fn write(
     block_ends: WasmList<u32>,
     marks: Vec<Mark>,
 ) -> wasmtime::Result<(Result<(), contract::PipeError>,)> {
-    let mut taken = std::mem::take(&mut ends(&mut store)?.outlets);
-    let (outlet, max_batch) = (&mut taken[writer.rep() as usize], ends(&mut store)?.max_batch);
+    let mut taken = std::mem::take(&mut ends(&mut store)?.writers);
+    let (writer, max_batch) = (&mut taken[writer.rep() as usize], ends(&mut store)?.max_batch);
     // The guest is suspended in this call, so its memory stays as it was checked.
-    let view = View {
+    let view = BatchView {
         data: match &data {
             Data::InGuest(bytes) => bytes.as_le_slice(store.as_context()),
             Data::Decoded(bytes) => bytes,
@@ -125,16 +129,16 @@ async fn write(
         marks: &marks,
     };
     let written = async {
-        outlet.check(view, max_batch)?;
-        outlet.room().await?;
-        outlet.push(view)
+        writer.check(view, max_batch)?;
+        writer.room().await?;
+        writer.push(view)
     };
     let written = written.await;
-    ends(&mut store)?.outlets = taken;
+    ends(&mut store)?.writers = taken;
     answer(written)
 }
 
-fn ends<'a>(store: &'a mut Store<'_>) -> wasmtime::Result<&'a mut Ends> {
+fn ends<'a>(store: &'a mut Store<'_>) -> wasmtime::Result<&'a mut GuestPipes> {
     Ok(store
         .data_mut()
         .ends

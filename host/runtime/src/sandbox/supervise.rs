@@ -15,7 +15,7 @@ use sluicegate_workflow::{Code, Failure, Span};
 use tokio::time::Sleep;
 
 use super::ticker::TICK;
-use super::{Sandbox, Scope};
+use super::{ActivityState, Sandbox};
 
 thread_local! {
     static SLICE_BEGAN: Cell<Option<Instant>> = const { Cell::new(None) };
@@ -29,13 +29,13 @@ pub(super) fn slice_is_over() -> bool {
 }
 
 /// Why a guest did not return.
-pub(crate) enum Halt {
+pub(crate) enum Abort {
     Failed(Failure),
     /// Its run was ending, and its grace ran out.
     Interrupted,
 }
 
-impl Halt {
+impl Abort {
     pub(crate) fn into_failure(self) -> Failure {
         match self {
             Self::Failed(failure) => failure,
@@ -49,49 +49,49 @@ impl Sandbox {
     /// cause outside itself, and otherwise arranges for the waker to be woken when there is one.
     pub(crate) async fn supervise<T>(
         &self,
-        scope: &Scope,
+        activity: &ActivityState,
         interrupt_at: impl Fn(&Waker) -> Option<Instant>,
         work: impl Future<Output = wasmtime::Result<T>>,
-    ) -> Result<T, Halt> {
-        let (began, allowance) = (Instant::now(), &scope.allowance);
-        let deadline = allowance.timeout.map(|timeout| began + timeout);
+    ) -> Result<T, Abort> {
+        let (began, settings) = (Instant::now(), &activity.settings);
+        let deadline = settings.timeout.map(|timeout| began + timeout);
         let (mut work, mut timer, mut cpu) = (pin!(work), None::<Pin<Box<Sleep>>>, Duration::ZERO);
         let mut due = deadline;
         let result = poll_fn(|cx| {
             loop {
                 let now = Instant::now();
                 if due.is_some_and(|due| now >= due) {
-                    scope.alive_ns.store((now - began).as_nanos() as u64, Relaxed);
-                    let timeout = allowance.timeout.filter(|_| due == deadline);
+                    activity.alive_ns.store((now - began).as_nanos() as u64, Relaxed);
+                    let timeout = settings.timeout.filter(|_| due == deadline);
                     return Poll::Ready(Err(
-                        timeout.map_or(Halt::Interrupted, |limit| Halt::Failed(timed_out(limit)))
+                        timeout.map_or(Abort::Interrupted, |limit| Abort::Failed(timed_out(limit)))
                     ));
                 }
 
-                let cpu_before = allowance.cpu.map(|_| thread_time());
+                let cpu_before = settings.cpu.map(|_| thread_time());
                 let running = self.ticker.running();
                 SLICE_BEGAN.set(Some(now));
                 let polled = catch_unwind(AssertUnwindSafe(|| work.as_mut().poll(cx)));
                 drop(running);
                 let after = Instant::now();
-                scope.running_ns.fetch_add((after - now).as_nanos() as u64, Relaxed);
-                scope.alive_ns.store((after - began).as_nanos() as u64, Relaxed);
+                activity.running_ns.fetch_add((after - now).as_nanos() as u64, Relaxed);
+                activity.alive_ns.store((after - began).as_nanos() as u64, Relaxed);
                 match polled {
                     Ok(Poll::Pending) => {}
                     Ok(Poll::Ready(result)) => return Poll::Ready(Ok(result)),
                     Err(_) => {
                         let failure = Failure::of(Code::InternalError, "the host panicked while serving it");
-                        return Poll::Ready(Err(Halt::Failed(failure)));
+                        return Poll::Ready(Err(Abort::Failed(failure)));
                     }
                 }
 
                 cpu += cpu_before.map_or(Duration::ZERO, |before| thread_time().saturating_sub(before));
-                if let Some(limit) = allowance.cpu.filter(|limit| cpu >= *limit) {
+                if let Some(limit) = settings.cpu.filter(|limit| cpu >= *limit) {
                     let message = format!(
                         "it used up its {} of processor time; raise `cpu` on the activity",
                         Span(limit)
                     );
-                    return Poll::Ready(Err(Halt::Failed(Failure::of(Code::CpuLimit, message))));
+                    return Poll::Ready(Err(Abort::Failed(Failure::of(Code::CpuLimit, message))));
                 }
                 due = deadline.into_iter().chain(interrupt_at(cx.waker())).min();
                 let Some(due) = due.map(tokio::time::Instant::from_std) else { return Poll::Pending };
@@ -105,8 +105,8 @@ impl Sandbox {
             }
         })
         .await;
-        let last_words = scope.flush_console();
-        result?.map_err(|error| Halt::Failed(super::verdict::of_error(&error, &last_words, scope)))
+        let last_words = activity.flush_console();
+        result?.map_err(|error| Abort::Failed(super::failure::of_error(&error, &last_words, activity)))
     }
 }
 

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_workflow::{Code, Failure, Size};
 
-use crate::executor::{Executor, Lane};
+use crate::executor::{Executor, TenantQueue};
 use crate::{Report, RunStatus};
 
 /// What has been used over some time.
@@ -43,7 +43,7 @@ impl std::ops::AddAssign for Usage {
 
 /// Counts a tenant's use, and keeps it within its storage.
 pub struct Meter {
-    lane: Arc<Lane>,
+    lane: Arc<TenantQueue>,
     usage: Mutex<Usage>,
     stored: AtomicU64,
     storage: AtomicU64,

@@ -14,7 +14,7 @@ use crate::runtime::Shared;
 use crate::{LogLine, Runtime, Secrets};
 
 /// What holds for a run from its start to its end.
-pub(crate) struct Terms {
+pub(crate) struct Account {
     pub(crate) policy: Option<Policy>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) meter: Arc<Meter>,
@@ -25,54 +25,55 @@ impl Runtime {
     /// gets as much of the processors as any other tenant that wants them.
     #[must_use]
     pub fn confined(&self, policy: Policy, secrets: Arc<dyn Secrets>) -> Self {
-        let executor = self.0.executor.share();
-        let (budget, meter) = (self.0.sandbox.budget.clone(), Arc::new(Meter::new(&executor)));
-        let terms = Arc::new(Arc::new(Terms { policy: None, budget, meter }).into());
-        let confined = Self(Arc::new(Shared { executor, secrets, terms, ..Shared::clone(&self.0) }));
+        let executor = self.executor().share();
+        let (budget, meter) = (self.sandbox().budget.clone(), Arc::new(Meter::new(&executor)));
+        let account = Arc::new(Arc::new(Account { policy: None, budget, meter }).into());
+        let confined =
+            Self { shared: Arc::new(Shared { executor, secrets, account, ..Shared::clone(&self.shared) }) };
         confined.set_policy(policy);
         confined
     }
 
     /// Changes the policy for all that starts from now on, even if it was loaded before.
     pub fn set_policy(&self, policy: Policy) {
-        let mut terms = self.0.terms.write();
-        let budget = match &terms.policy {
+        let mut account = self.shared.account.write();
+        let budget = match &account.policy {
             Some(old) if (old.activities, old.memory) == (policy.activities, policy.memory) => {
-                terms.budget.clone()
+                account.budget.clone()
             }
-            _ => self.0.sandbox.budget.part(policy.activities, policy.memory),
+            _ => self.sandbox().budget.part(policy.activities, policy.memory),
         };
-        terms.meter.limit_storage(policy.storage);
-        *terms = Arc::new(Terms { policy: Some(policy), budget, meter: terms.meter.clone() });
+        account.meter.limit_storage(policy.storage);
+        *account = Arc::new(Account { policy: Some(policy), budget, meter: account.meter.clone() });
     }
 
     /// Its policy, if it is confined.
     pub fn policy(&self) -> Option<Policy> {
-        self.terms().policy.clone()
+        self.account().policy.clone()
     }
 
     /// What it has used.
     pub fn meter(&self) -> Arc<Meter> {
-        self.terms().meter.clone()
+        self.account().meter.clone()
     }
 
     /// The memory that its guests and pipes hold now.
     pub fn memory_in_use(&self) -> u64 {
-        self.terms().budget.memory.used() as u64
+        self.account().budget.memory.used() as u64
     }
 
     /// Checks that its policy covers `wanted`, whose folders are relative to `folder`.
     pub fn permit(&self, wanted: &crate::Grants, folder: &std::path::Path) -> Result<(), Failure> {
-        self.terms().policy.iter().try_for_each(|policy| policy.permit(wanted, folder))
+        self.account().policy.iter().try_for_each(|policy| policy.permit(wanted, folder))
     }
 
     /// The same runtime, whose log lines go elsewhere.
     #[must_use]
     pub fn logging_to(&self, logger: impl Fn(LogLine) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(Shared { logger: Arc::new(logger), ..Shared::clone(&self.0) }))
+        Self { shared: Arc::new(Shared { logger: Arc::new(logger), ..Shared::clone(&self.shared) }) }
     }
 
-    pub(crate) fn terms(&self) -> Arc<Terms> {
-        self.0.terms.read().clone()
+    pub(crate) fn account(&self) -> Arc<Account> {
+        self.shared.account.read().clone()
     }
 }

@@ -8,20 +8,20 @@ use wasmtime::component::ResourceTableError;
 use wasmtime::{PoolConcurrencyLimitError, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
-use super::Scope;
+use super::ActivityState;
 use super::bindings::errors::{ActivityError, Fault, TemporaryFault};
 use super::engine::BACKTRACE_FRAMES;
 use crate::limits;
 use crate::pipes::Ending;
 
 /// The failure for a guest that did not return. `last_words` is the end of its standard error.
-pub(super) fn of_error(error: &wasmtime::Error, last_words: &str, scope: &Scope) -> Failure {
+pub(super) fn of_error(error: &wasmtime::Error, last_words: &str, activity: &ActivityState) -> Failure {
     let said = |what: String| if last_words.is_empty() { what } else { format!("{what}: {last_words}") };
     let (trap, backtrace) = (error.downcast_ref::<Trap>(), error.downcast_ref::<WasmBacktrace>());
     let mut failure = if let Some(failure) = error.downcast_ref::<Failure>() {
         failure.clone()
     } else if let Some(I32Exit(status)) = error.downcast_ref() {
-        scope.explain(Failure::of(Code::Exit, said(format!("it called exit with status {status}"))))
+        activity.explain(Failure::of(Code::Exit, said(format!("it called exit with status {status}"))))
     } else if trap.is_some_and(|trap| overflowed_stack(trap, backtrace)) {
         Failure::of(Code::StackOverflow, "it exhausted its call stack")
     } else if let Some(ResourceTableError::Full) = error.downcast_ref() {
@@ -30,20 +30,20 @@ pub(super) fn of_error(error: &wasmtime::Error, last_words: &str, scope: &Scope)
         Failure::of(Code::MemoryExhausted, "there is no room for another instance")
             .because(error.root_cause())
     } else if last_words.is_empty() {
-        scope.explain(Failure::of(Code::Trap, format!("it trapped: {}", error.root_cause())))
+        activity.explain(Failure::of(Code::Trap, format!("it trapped: {}", error.root_cause())))
     } else {
-        scope.explain(Failure::of(Code::Trap, last_words).because(error.root_cause()))
+        activity.explain(Failure::of(Code::Trap, last_words).because(error.root_cause()))
     };
     if let Some(backtrace) = backtrace {
         let frames = backtrace.frames().iter().map(|frame| {
             let demangled = |name: &str| format!("{:#}", rustc_demangle::demangle(name));
             let name =
                 frame.func_name().map_or_else(|| format!("function {}", frame.func_index()), demangled);
-            scope.setting.vault.hide(name, 200)
+            activity.run.vault.hide(name, 200)
         });
         failure.details = Some(json!({ "backtrace": frames.collect::<Vec<_>>() }));
     }
-    scope.setting.vault.clean(failure)
+    activity.run.vault.clean(failure)
 }
 
 /// Compiled languages keep a second stack in linear memory, and overrunning that one is an access
@@ -57,7 +57,7 @@ fn overflowed_stack(trap: &Trap, backtrace: Option<&WasmBacktrace>) -> bool {
             && functions() <= frames.len() / 2)
 }
 
-impl Scope {
+impl ActivityState {
     /// How an activity that returned `result` has ended.
     pub(crate) fn ending(&self, result: Result<(), ActivityError>) -> Ending {
         match result {
@@ -79,9 +79,9 @@ impl Scope {
                 (text.len() <= limits::ERROR_DETAILS).then(|| serde_json::from_str(&text).ok()).flatten();
             parsed
                 .filter(Value::is_object)
-                .unwrap_or_else(|| json!({ "text": self.setting.vault.hide(text, limits::ERROR_TEXT) }))
+                .unwrap_or_else(|| json!({ "text": self.run.vault.hide(text, limits::ERROR_TEXT) }))
         });
-        self.setting.vault.clean(self.explain(failure))
+        self.run.vault.clean(self.explain(failure))
     }
 
     pub(crate) fn temporary_failure(&self, temporary: TemporaryFault) -> Failure {

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use sluicegate_workflow::{Code, Failure};
 
 use super::{Batch, Layout, NodeId, OutputId, PipeId, stall};
-use crate::budget::Charge;
+use crate::budget::Reservation;
 use crate::{ActivityReport, ActivityStatus, PipeReport, limits};
 
 /// Why a call on a pipe did not succeed.
@@ -33,7 +33,7 @@ pub(crate) enum Ending {
     Terminated,
 }
 
-pub(crate) struct Hub {
+pub(crate) struct PipeSet {
     pub(crate) layout: Arc<Layout>,
     state: Mutex<State>,
 }
@@ -43,7 +43,7 @@ pub(super) struct State {
     pub(super) nodes: Vec<Node>,
     termination: Option<Termination>,
     /// The memory that queues and unfinished lines hold.
-    charge: Charge,
+    charge: Reservation,
     pub(super) grown: usize,
     /// Numbers the batches, so that `select` can favour the one that has waited longest.
     arrivals: u64,
@@ -98,8 +98,8 @@ impl Pipe {
     }
 }
 
-impl Hub {
-    pub(crate) fn new(layout: Arc<Layout>, charge: Charge) -> Self {
+impl PipeSet {
+    pub(crate) fn new(layout: Arc<Layout>, charge: Reservation) -> Self {
         let pipes = layout.pipes.iter().map(|_| Pipe { capacity: limits::PIPE, ..Pipe::default() }).collect();
         let nodes = layout.nodes.iter().map(|_| Node::default()).collect();
         let state =
@@ -131,7 +131,7 @@ impl Hub {
                 }
                 state.nodes[node].wait = wait();
                 state.nodes[node].waker = Some(cx.waker().clone());
-                if self.layout.has_loop
+                if self.layout.can_stall
                     && let Err(failure) = stall::relieve(&self.layout, state)
                 {
                     state.terminate("stall", Some(failure));
@@ -145,14 +145,18 @@ impl Hub {
     /// The next batch, or `None` once the stream is complete.
     pub(crate) async fn read(&self, pipe: PipeId) -> Result<Option<Arc<Batch>>, PipeError> {
         let node = self.layout.pipes[pipe].reader;
-        let attempt = |state: &mut State| state.tell(node).err().map(Err).or_else(|| self.take(state, pipe));
+        let attempt = |state: &mut State| {
+            state.check_terminated(node).err().map(Err).or_else(|| self.take(state, pipe))
+        };
         self.wait_until(node, || Wait::Read(pipe), attempt).await
     }
 
     /// As `read`, but what was written before a termination is still handed over.
     pub(crate) async fn drain(&self, pipe: PipeId) -> Result<Option<Arc<Batch>>, PipeError> {
         let node = self.layout.pipes[pipe].reader;
-        let attempt = |state: &mut State| self.take(state, pipe).or_else(|| state.tell(node).err().map(Err));
+        let attempt = |state: &mut State| {
+            self.take(state, pipe).or_else(|| state.check_terminated(node).err().map(Err))
+        };
         self.wait_until(node, || Wait::Read(pipe), attempt).await
     }
 
@@ -171,7 +175,7 @@ impl Hub {
         pipe.blocks_read += batch.ends.len() as u64;
         pipe.bytes_read += batch.data.len() as u64;
         // Waking it for a run of batches saves switches. Where routes meet, the wait could be a stall.
-        if pipe.weight <= pipe.capacity / 2 || (self.layout.has_loop && !pipe.is_full()) {
+        if pipe.weight <= pipe.capacity / 2 || (self.layout.can_stall && !pipe.is_full()) {
             state.wake_writer(&self.layout, id);
         }
         state.charge.shrink(weight);
@@ -184,7 +188,7 @@ impl Hub {
             return Err(self.fail(node, misuse("it called `select` with no readers")));
         }
         let attempt = |state: &mut State| {
-            state.tell(node).err().map(Err).or_else(|| {
+            state.check_terminated(node).err().map(Err).or_else(|| {
                 let ready = pipes
                     .iter()
                     .map(|pipe| &state.pipes[*pipe])
@@ -216,7 +220,7 @@ impl Hub {
     pub(super) async fn room(&self, output: OutputId) -> Result<(), PipeError> {
         let (node, pipes) = (self.layout.outputs[output].node, &self.layout.outputs[output].pipes);
         let attempt = |state: &mut State| {
-            if let Err(terminated) = state.tell(node) {
+            if let Err(terminated) = state.check_terminated(node) {
                 Some(Err(terminated))
             } else if pipes.iter().all(|pipe| state.pipes[*pipe].closed) {
                 state.nodes[node].told_closed = true;
@@ -261,8 +265,8 @@ impl Hub {
     }
 
     /// Fails with `Terminated` if the run is ending, and notes that the node was told.
-    pub(super) fn tell(&self, node: NodeId) -> Result<(), PipeError> {
-        self.with(|state| state.tell(node))
+    pub(super) fn check_terminated(&self, node: NodeId) -> Result<(), PipeError> {
+        self.with(|state| state.check_terminated(node))
     }
 
     /// Records a failure of the node that is found while it is still running.
@@ -297,7 +301,7 @@ impl Hub {
         PipeError::Io(failure)
     }
 
-    /// Ends the run for a cause outside its activities, unless it is ending already.
+    /// GuestPipes the run for a cause outside its activities, unless it is ending already.
     pub(crate) fn terminate(&self, cause: &str, failure: Option<Failure>) {
         self.with(|state| state.terminate(cause, failure));
     }
@@ -399,7 +403,7 @@ pub(super) fn misuse(what: &str) -> Failure {
 }
 
 impl State {
-    fn tell(&mut self, node: NodeId) -> Result<(), PipeError> {
+    fn check_terminated(&mut self, node: NodeId) -> Result<(), PipeError> {
         if self.termination.is_none() {
             return Ok(());
         }

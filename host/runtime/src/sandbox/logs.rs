@@ -9,7 +9,7 @@ use bytes::Bytes;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
 
-use super::Scope;
+use super::ActivityState;
 use crate::{Level, LogLine, limits, printable};
 
 const TAIL_LINES: usize = 12;
@@ -17,7 +17,7 @@ const TAIL_LINES: usize = 12;
 const LINE_OVERHEAD: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Console {
+pub(super) struct LogBuffer {
     logged: usize,
     /// The unfinished line of standard output and of standard error.
     partial: [Vec<u8>; 2],
@@ -25,12 +25,12 @@ pub(super) struct Console {
     tail: VecDeque<Vec<u8>>,
 }
 
-impl Scope {
+impl ActivityState {
     pub(crate) fn log(&self, level: Level, message: impl AsRef<[u8]>) {
         self.emit(&mut self.console.lock(), level, message.as_ref());
     }
 
-    fn emit(&self, console: &mut Console, level: Level, message: &[u8]) {
+    fn emit(&self, console: &mut LogBuffer, level: Level, message: &[u8]) {
         if console.logged > limits::LOG.bytes() {
             return;
         }
@@ -38,14 +38,14 @@ impl Scope {
         let (level, message) = if console.logged > limits::LOG.bytes() {
             (Level::Warn, format!("it has logged more than {}, so the rest is dropped", limits::LOG))
         } else {
-            (level, printable(&self.setting.vault.hide(message, limits::LOG_LINE)).into_owned())
+            (level, printable(&self.run.vault.hide(message, limits::LOG_LINE)).into_owned())
         };
-        (self.setting.logger)(LogLine { activity: self.allowance.name.clone(), level, message });
+        (self.run.logger)(LogLine { activity: self.settings.name.clone(), level, message });
     }
 
     fn print(&self, stream: Stream, bytes: &[u8]) {
         let console = &mut *self.console.lock();
-        let longest = limits::LOG_LINE + self.setting.vault.longest() + 1;
+        let longest = limits::LOG_LINE + self.run.vault.longest() + 1;
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             let partial = &mut console.partial[stream as usize];
             partial.extend_from_slice(&piece[..piece.len().min(longest - partial.len())]);
@@ -55,7 +55,7 @@ impl Scope {
         }
     }
 
-    fn end_line(&self, console: &mut Console, stream: Stream) {
+    fn end_line(&self, console: &mut LogBuffer, stream: Stream) {
         let mut line = std::mem::take(&mut console.partial[stream as usize]);
         line.truncate(line.trim_ascii_end().len());
         if line.is_empty() {
@@ -78,7 +78,7 @@ impl Scope {
         self.end_line(console, Stream::Stderr);
         let (mut lines, mut room) = (VecDeque::new(), limits::ERROR_TEXT / 2);
         for line in std::mem::take(console).tail.iter().rev() {
-            lines.push_front(self.setting.vault.hide(line, room));
+            lines.push_front(self.run.vault.hide(line, room));
             room = room.saturating_sub(line.len());
             if room == 0 {
                 break;
@@ -95,7 +95,7 @@ pub(super) enum Stream {
 }
 
 #[derive(Clone)]
-pub(super) struct Printer(pub(super) Arc<Scope>, pub(super) Stream);
+pub(super) struct Printer(pub(super) Arc<ActivityState>, pub(super) Stream);
 
 impl IsTerminal for Printer {
     fn is_terminal(&self) -> bool {

@@ -8,17 +8,17 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use sluicegate_workflow::{Activity, Code, Failure, Grants, Size, Span};
 
-use super::console::Console;
+use super::logs::LogBuffer;
 use crate::advanced::Stash;
 use crate::secrets::Vault;
-use crate::tenancy::Terms;
+use crate::tenancy::Account;
 use crate::{ActivityReport, Level, Logger, Progress, limits};
 
 const MOST_DENIALS: usize = 8;
 
 /// What a guest may reach and consume. It is the same for each of its runs.
 #[derive(Clone)]
-pub(crate) struct Allowance {
+pub(crate) struct ActivitySettings {
     pub(crate) name: String,
     pub(crate) grants: Grants,
     /// What granted folders are relative to.
@@ -31,7 +31,7 @@ pub(crate) struct Allowance {
     pub(crate) advice: Vec<String>,
 }
 
-impl Allowance {
+impl ActivitySettings {
     pub(crate) fn of(name: &str, activity: &Activity, folder: PathBuf) -> Self {
         Self {
             name: name.to_owned(),
@@ -47,27 +47,33 @@ impl Allowance {
 }
 
 /// What all guests of one run have in common.
-pub(crate) struct Setting {
+pub(crate) struct RunState {
     /// What names the piece of work, and the number of the attempt. An agent's changes with each call.
     pub(crate) work: Mutex<(String, u32)>,
     /// Whether the work was given its name, so that there may be another attempt at it.
     pub(crate) is_recorded: bool,
     pub(crate) vault: Vault,
     pub(crate) logger: Logger,
-    pub(crate) terms: Arc<Terms>,
+    pub(crate) account: Arc<Account>,
     pub(crate) stash: Option<Arc<dyn Stash>>,
 }
 
-impl Setting {
-    pub(crate) fn new(key: String, attempt: u32, vault: Vault, logger: Logger, terms: Arc<Terms>) -> Self {
-        Self { work: Mutex::new((key, attempt)), is_recorded: false, vault, logger, terms, stash: None }
+impl RunState {
+    pub(crate) fn new(
+        key: String,
+        attempt: u32,
+        vault: Vault,
+        logger: Logger,
+        account: Arc<Account>,
+    ) -> Self {
+        Self { work: Mutex::new((key, attempt)), is_recorded: false, vault, logger, account, stash: None }
     }
 }
 
-pub(crate) struct Scope {
-    pub(crate) allowance: Arc<Allowance>,
-    pub(crate) setting: Arc<Setting>,
-    pub(super) console: Mutex<Console>,
+pub(crate) struct ActivityState {
+    pub(crate) settings: Arc<ActivitySettings>,
+    pub(crate) run: Arc<RunState>,
+    pub(super) console: Mutex<LogBuffer>,
     pub(super) denials: Mutex<Vec<String>>,
     pub(super) progress: Mutex<Option<Progress>>,
     pub(super) memory: AtomicU64,
@@ -75,18 +81,18 @@ pub(crate) struct Scope {
     pub(super) alive_ns: AtomicU64,
 }
 
-impl Scope {
-    pub(crate) fn new(allowance: Arc<Allowance>, setting: Arc<Setting>) -> Arc<Self> {
+impl ActivityState {
+    pub(crate) fn new(settings: Arc<ActivitySettings>, run_state: Arc<RunState>) -> Arc<Self> {
         let (console, denials, progress, memory, running_ns, alive_ns) = Default::default();
-        Arc::new(Self { allowance, setting, console, denials, progress, memory, running_ns, alive_ns })
+        Arc::new(Self { settings, run: run_state, console, denials, progress, memory, running_ns, alive_ns })
     }
 
     pub(crate) fn idempotency_key(&self) -> String {
         use sha2::{Digest, Sha256};
         let digest = Sha256::new()
-            .chain_update(&self.setting.work.lock().0)
+            .chain_update(&self.run.work.lock().0)
             .chain_update([0])
-            .chain_update(&self.allowance.name);
+            .chain_update(&self.settings.name);
         hex::encode(&digest.finalize()[..16])
     }
 
@@ -102,7 +108,7 @@ impl Scope {
             .map(String::as_str)
             .collect::<Vec<_>>()
             .join(": ");
-        let advice = self.setting.vault.hide(advice, limits::ERROR_TEXT);
+        let advice = self.run.vault.hide(advice, limits::ERROR_TEXT);
         let mut denials = self.denials.lock();
         if denials.len() < MOST_DENIALS && !denials.contains(&advice) {
             self.log(Level::Warn, &advice);
@@ -120,7 +126,7 @@ impl Scope {
         let denials = self.denials.lock();
         failure
             .hints
-            .extend(if denials.is_empty() { &self.allowance.advice } else { &denials }.iter().cloned());
+            .extend(if denials.is_empty() { &self.settings.advice } else { &denials }.iter().cloned());
         failure
     }
 

@@ -6,25 +6,25 @@ use serde_json::json;
 use sluicegate_workflow::{Code, Failure, Size};
 
 use super::batch::Segment;
-use super::json::Values;
-use super::{Marker, Packer, View};
+use super::json::JsonSplitter;
+use super::{BatchView, Marker, Packer};
 use crate::Content;
 
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 /// The conversion on one pipe, with what it holds of an unfinished line or value.
-pub(super) struct Intake {
+pub(super) struct Converter {
     from: Content,
     to: Content,
-    place: Place,
+    position: Position,
     /// How many bytes of a BOM have been seen, while the stream or list may still begin with one.
     bom: Option<usize>,
     line: Vec<u8>,
-    values: Values,
+    values: JsonSplitter,
 }
 
 /// How far a stream has got, for errors.
-pub(super) struct Place {
+pub(super) struct Position {
     /// For each open list, the innermost label at that depth.
     labels: Vec<Option<String>>,
     /// The lines or blocks that are complete, since the last marker.
@@ -32,7 +32,7 @@ pub(super) struct Place {
     pub(super) max_block: usize,
 }
 
-impl Place {
+impl Position {
     /// An error on the line that is `ahead` lines past the current one.
     pub(super) fn error(&self, ahead: usize, code: Code, what: &str) -> Failure {
         let (line, source) = (self.lines + 1 + ahead as u64, self.labels.last().and_then(Option::as_deref));
@@ -55,19 +55,19 @@ impl Place {
     }
 }
 
-impl Intake {
+impl Converter {
     pub(super) fn new(from: Content, to: Content, max_block: usize) -> Self {
-        let place = Place { labels: Vec::new(), lines: 0, max_block };
-        Self { from, to, place, bom: Some(0), line: Vec::new(), values: Values::default() }
+        let position = Position { labels: Vec::new(), lines: 0, max_block };
+        Self { from, to, position, bom: Some(0), line: Vec::new(), values: JsonSplitter::default() }
     }
 
     /// Converts a batch. What came before an error is in `out`.
-    pub(super) fn feed(&mut self, batch: View<'_>, out: &mut Packer) -> Result<(), Failure> {
+    pub(super) fn feed(&mut self, batch: BatchView<'_>, out: &mut Packer) -> Result<(), Failure> {
         for (segment, mark) in batch.segments() {
             self.segment(segment, out)?;
             let Some(mark) = mark else { continue };
             self.end(out)?;
-            let labels = &mut self.place.labels;
+            let labels = &mut self.position.labels;
             match mark.marker {
                 Marker::ListBegin => labels.push(mark.label.clone().or_else(|| labels.last()?.clone())),
                 Marker::ListEnd => drop(labels.pop()),
@@ -77,7 +77,7 @@ impl Intake {
         Ok(())
     }
 
-    /// Ends the current line or value, at a marker or at the end of the stream.
+    /// GuestPipes the current line or value, at a marker or at the end of the stream.
     pub(super) fn end(&mut self, out: &mut Packer) -> Result<(), Failure> {
         if let Some(seen @ 1..) = self.bom.replace(0) {
             self.split(&BOM[..seen], out)?;
@@ -85,8 +85,8 @@ impl Intake {
         if !self.line.is_empty() {
             self.take_line(out)?;
         }
-        self.values.end(&mut self.place, out)?;
-        self.place.lines = 0;
+        self.values.end(&mut self.position, out)?;
+        self.position.lines = 0;
         Ok(())
     }
 
@@ -103,9 +103,9 @@ impl Intake {
             (Content::Text, Content::Json) => {
                 segment.joined().iter().try_for_each(|batch| self.split_after_bom(&batch.data, out))?;
             }
-            _ if segment.bytes().len() <= self.place.max_block => {
+            _ if segment.bytes().len() <= self.position.max_block => {
                 out.blocks(segment);
-                self.place.lines += segment.ends.len() as u64;
+                self.position.lines += segment.ends.len() as u64;
             }
             _ => segment.blocks().try_for_each(|block| self.record(block, out))?,
         }
@@ -129,7 +129,7 @@ impl Intake {
 
     fn split(&mut self, bytes: &[u8], out: &mut Packer) -> Result<(), Failure> {
         match self.to {
-            Content::Json => self.values.feed(bytes, &mut self.place, out),
+            Content::Json => self.values.feed(bytes, &mut self.position, out),
             _ => self.lines(bytes, out),
         }
     }
@@ -150,11 +150,11 @@ impl Intake {
             self.record(line.strip_suffix(b"\r").unwrap_or(line), out)?;
         }
         if valid < whole.len() {
-            return Err(self.place.not_utf8(0, &whole[start..]));
+            return Err(self.position.not_utf8(0, &whole[start..]));
         }
         // One more than the limit may still be the carriage return of a line that fits.
-        if self.line.len() + rest.len() > self.place.max_block + 1 {
-            return Err(self.place.too_large(0));
+        if self.line.len() + rest.len() > self.position.max_block + 1 {
+            return Err(self.position.too_large(0));
         }
         self.line.extend_from_slice(rest);
         Ok(())
@@ -162,25 +162,25 @@ impl Intake {
 
     #[inline]
     fn record(&mut self, block: &[u8], out: &mut Packer) -> Result<(), Failure> {
-        if block.len() > self.place.max_block {
-            return Err(self.place.too_large(0));
+        if block.len() > self.position.max_block {
+            return Err(self.position.too_large(0));
         }
         out.block(block);
-        self.place.lines += 1;
+        self.position.lines += 1;
         Ok(())
     }
 
     /// Sends the line that was gathered from several batches.
     fn take_line(&mut self, out: &mut Packer) -> Result<(), Failure> {
         let line = mem::take(&mut self.line);
-        if line.len() > self.place.max_block {
-            return Err(self.place.too_large(0));
+        if line.len() > self.position.max_block {
+            return Err(self.position.too_large(0));
         }
         if valid_prefix(&line) < line.len() {
-            return Err(self.place.not_utf8(0, &line));
+            return Err(self.position.not_utf8(0, &line));
         }
         out.owned_block(line);
-        self.place.lines += 1;
+        self.position.lines += 1;
         Ok(())
     }
 }
