@@ -102,7 +102,7 @@ impl<'a> Output<'a> {
         let mut writer = self.writer.lock().await;
         for batch in gathered.packer.into_batches() {
             tokio::task::yield_now().await;
-            writer.room().await.map_err(Error::of_pipe)?;
+            writer.wait_for_room().await.map_err(Error::of_pipe)?;
             // The limit on a batch's size bounds what the host copies out of a guest.
             writer.check(batch.view(), usize::MAX).map_err(Error::of_pipe)?;
             writer.push(batch.view()).map_err(Error::of_pipe)?;

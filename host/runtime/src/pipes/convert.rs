@@ -1,90 +1,74 @@
-//! Turning what a writer sends into what a reader takes: lines, JSON values, or bytes again.
+//! Turning what a writer sends into what a reader takes.
+//!
+//! | From | To | What happens |
+//! |---|---|---|
+//! | Bytes | Bytes | Nothing |
+//! | Text or JSON | Bytes | Each block is followed by a line feed |
+//! | Bytes | Text | The stream is split into lines |
+//! | Bytes or text | JSON | The stream is split at its top-level values, which may span lines |
+//! | Text or JSON | The same, or text | Each block is checked against `max_block` |
+//!
+//! Bytes may be cut anywhere, so a converter holds back an unfinished line or value until the rest
+//! comes. The blocks and the errors that come out do not depend on where the cuts were.
+//!
+//! Each list counts as a file of its own. A marker ends the current line or value, line numbers start
+//! again, and a byte order mark at the start is dropped.
 
-use std::mem;
-
-use serde_json::json;
-use sluicegate_workflow::{Code, Failure, Size};
+use sluicegate_workflow::Failure;
 
 use super::batch::Segment;
 use super::json::JsonSplitter;
-use super::{BatchView, Marker, Packer};
+use super::lines::{LineSplitter, send_record};
+use super::position::Position;
+use super::{BatchView, Packer};
 use crate::Content;
 
+/// The byte order mark of UTF-8.
 const BOM: &[u8] = b"\xEF\xBB\xBF";
 
-/// The conversion on one pipe, with what it holds of an unfinished line or value.
+/// The conversion for one kind of reader, with what it holds of an unfinished line or value.
 pub(super) struct Converter {
     from: Content,
     to: Content,
     position: Position,
     /// How many bytes of a BOM have been seen, while the stream or list may still begin with one.
-    bom: Option<usize>,
-    line: Vec<u8>,
+    bom_seen: Option<usize>,
+    lines: LineSplitter,
     values: JsonSplitter,
-}
-
-/// How far a stream has got, for errors.
-pub(super) struct Position {
-    /// For each open list, the innermost label at that depth.
-    labels: Vec<Option<String>>,
-    /// The lines or blocks that are complete, since the last marker.
-    pub(super) lines: u64,
-    pub(super) max_block: usize,
-}
-
-impl Position {
-    /// An error on the line that is `ahead` lines past the current one.
-    pub(super) fn error(&self, ahead: usize, code: Code, what: &str) -> Failure {
-        let (line, source) = (self.lines + 1 + ahead as u64, self.labels.last().and_then(Option::as_deref));
-        Failure::of(code, format!("line {line} of {} {what}", source.unwrap_or("the input")))
-            .with_details(json!({ "source": source, "line": line }))
-    }
-
-    pub(super) fn too_large(&self, ahead: usize) -> Failure {
-        let what = format!("is a block of more than {}", Size::from(self.max_block));
-        self.error(ahead, Code::BlockTooLarge, &what).hint("raise `max_block` on the activity that reads it")
-    }
-
-    pub(super) fn not_utf8(&self, ahead: usize, text: &[u8]) -> Failure {
-        let failure = self.error(ahead, Code::InvalidUtf8, "is not valid UTF-8");
-        match text {
-            [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => failure.hint("it is UTF-16: save it as UTF-8"),
-            [0x1F, 0x8B, ..] => failure.hint("it is compressed with gzip"),
-            _ => failure.hint("if it is text in another encoding, save it as UTF-8"),
-        }
-    }
 }
 
 impl Converter {
     pub(super) fn new(from: Content, to: Content, max_block: usize) -> Self {
-        let position = Position { labels: Vec::new(), lines: 0, max_block };
-        Self { from, to, position, bom: Some(0), line: Vec::new(), values: JsonSplitter::default() }
+        Self {
+            from,
+            to,
+            position: Position::new(max_block),
+            bom_seen: Some(0),
+            lines: LineSplitter::default(),
+            values: JsonSplitter::default(),
+        }
     }
 
-    /// Converts a batch. What came before an error is in `out`.
+    /// Converts a batch. If it fails, what came before the error is in `out`.
     pub(super) fn feed(&mut self, batch: BatchView<'_>, out: &mut Packer) -> Result<(), Failure> {
         for (segment, mark) in batch.segments() {
-            self.segment(segment, out)?;
-            let Some(mark) = mark else { continue };
-            self.end(out)?;
-            let labels = &mut self.position.labels;
-            match mark.marker {
-                Marker::ListBegin => labels.push(mark.label.clone().or_else(|| labels.last()?.clone())),
-                Marker::ListEnd => drop(labels.pop()),
+            self.convert(segment, out)?;
+            if let Some(mark) = mark {
+                self.end(out)?;
+                self.position.pass(mark);
+                out.mark(mark);
             }
-            out.mark(mark);
         }
         Ok(())
     }
 
-    /// GuestPipes the current line or value, at a marker or at the end of the stream.
+    /// Ends the current line or value, at a marker or at the end of the stream.
     pub(super) fn end(&mut self, out: &mut Packer) -> Result<(), Failure> {
-        if let Some(seen @ 1..) = self.bom.replace(0) {
+        // What looked like the start of a BOM was data after all.
+        if let Some(seen @ 1..) = self.bom_seen.replace(0) {
             self.split(&BOM[..seen], out)?;
         }
-        if !self.line.is_empty() {
-            self.take_line(out)?;
-        }
+        self.lines.end(&mut self.position, out)?;
         self.values.end(&mut self.position, out)?;
         self.position.lines = 0;
         Ok(())
@@ -92,33 +76,40 @@ impl Converter {
 
     /// The bytes that it holds back.
     pub(super) fn held(&self) -> usize {
-        self.line.len() + self.values.held()
+        self.lines.held() + self.values.held()
     }
 
-    fn segment(&mut self, segment: Segment<'_>, out: &mut Packer) -> Result<(), Failure> {
+    fn convert(&mut self, segment: Segment<'_>, out: &mut Packer) -> Result<(), Failure> {
         match (self.from, self.to) {
             (Content::Bytes, Content::Bytes) => out.blocks(segment),
             (_, Content::Bytes) => out.lines(segment),
             (Content::Bytes, _) => self.split_after_bom(segment.bytes(), out)?,
             (Content::Text, Content::Json) => {
-                segment.joined().iter().try_for_each(|batch| self.split_after_bom(&batch.data, out))?;
+                for batch in &segment.to_lines() {
+                    self.split_after_bom(&batch.data, out)?;
+                }
             }
+            // If all the blocks together are within the limit, none needs to be looked at.
             _ if segment.bytes().len() <= self.position.max_block => {
                 out.blocks(segment);
                 self.position.lines += segment.ends.len() as u64;
             }
-            _ => segment.blocks().try_for_each(|block| self.record(block, out))?,
+            _ => {
+                for block in segment.blocks() {
+                    send_record(block, &mut self.position, out)?;
+                }
+            }
         }
         Ok(())
     }
 
     fn split_after_bom(&mut self, mut bytes: &[u8], out: &mut Packer) -> Result<(), Failure> {
-        if let Some(seen) = self.bom.take() {
-            let wanted = &BOM[seen..];
-            if let Some(rest) = bytes.strip_prefix(wanted) {
-                bytes = rest;
-            } else if wanted.starts_with(bytes) {
-                self.bom = Some(seen + bytes.len());
+        if let Some(seen) = self.bom_seen.take() {
+            let rest_of_bom = &BOM[seen..];
+            if let Some(after_bom) = bytes.strip_prefix(rest_of_bom) {
+                bytes = after_bom;
+            } else if rest_of_bom.starts_with(bytes) {
+                self.bom_seen = Some(seen + bytes.len());
                 return Ok(());
             } else {
                 self.split(&BOM[..seen], out)?;
@@ -130,62 +121,56 @@ impl Converter {
     fn split(&mut self, bytes: &[u8], out: &mut Packer) -> Result<(), Failure> {
         match self.to {
             Content::Json => self.values.feed(bytes, &mut self.position, out),
-            _ => self.lines(bytes, out),
+            _ => self.lines.feed(bytes, &mut self.position, out),
         }
-    }
-
-    fn lines(&mut self, mut bytes: &[u8], out: &mut Packer) -> Result<(), Failure> {
-        if !self.line.is_empty()
-            && let Some(end) = memchr::memchr(b'\n', bytes)
-        {
-            self.line.extend_from_slice(&bytes[..end]);
-            self.line.pop_if(|last| *last == b'\r');
-            self.take_line(out)?;
-            bytes = &bytes[end + 1..];
-        }
-        let (whole, rest) = bytes.split_at(memchr::memrchr(b'\n', bytes).map_or(0, |last| last + 1));
-        let (valid, mut start) = (valid_prefix(whole), 0);
-        for end in memchr::memchr_iter(b'\n', &whole[..valid]) {
-            let line = &whole[mem::replace(&mut start, end + 1)..end];
-            self.record(line.strip_suffix(b"\r").unwrap_or(line), out)?;
-        }
-        if valid < whole.len() {
-            return Err(self.position.not_utf8(0, &whole[start..]));
-        }
-        // One more than the limit may still be the carriage return of a line that fits.
-        if self.line.len() + rest.len() > self.position.max_block + 1 {
-            return Err(self.position.too_large(0));
-        }
-        self.line.extend_from_slice(rest);
-        Ok(())
-    }
-
-    #[inline]
-    fn record(&mut self, block: &[u8], out: &mut Packer) -> Result<(), Failure> {
-        if block.len() > self.position.max_block {
-            return Err(self.position.too_large(0));
-        }
-        out.block(block);
-        self.position.lines += 1;
-        Ok(())
-    }
-
-    /// Sends the line that was gathered from several batches.
-    fn take_line(&mut self, out: &mut Packer) -> Result<(), Failure> {
-        let line = mem::take(&mut self.line);
-        if line.len() > self.position.max_block {
-            return Err(self.position.too_large(0));
-        }
-        if valid_prefix(&line) < line.len() {
-            return Err(self.position.not_utf8(0, &line));
-        }
-        out.owned_block(line);
-        self.position.lines += 1;
-        Ok(())
     }
 }
 
-/// How many of the first bytes are valid UTF-8.
-pub(super) fn valid_prefix(bytes: &[u8]) -> usize {
-    simdutf8::compat::from_utf8(bytes).map_or_else(|error| error.valid_up_to(), str::len)
+#[cfg(test)]
+mod tests {
+    use sluicegate_workflow::Code;
+
+    use super::*;
+    use crate::pipes::{Mark, Marker};
+
+    /// Feeds chunks of bytes to a reader whose `max_block` is 8.
+    fn split(to: Content, chunks: &[&[u8]]) -> Result<Vec<String>, Failure> {
+        let mut converter = Converter::new(Content::Bytes, to, 8);
+        let mut out = Packer::default();
+        for data in chunks {
+            converter.feed(BatchView { data, ends: &[data.len() as u32], marks: &[] }, &mut out)?;
+        }
+        converter.end(&mut out)?;
+        let batches = out.into_batches();
+        let blocks =
+            batches.iter().flat_map(|batch| batch.view().segments()).flat_map(|(all, _)| all.blocks());
+        Ok(blocks.map(|block| String::from_utf8(block.to_vec()).unwrap()).collect())
+    }
+
+    #[test]
+    fn a_line_ending_does_not_count_towards_max_block() {
+        assert_eq!(split(Content::Text, &[b"12345678\r", b"\nlast"]).unwrap(), ["12345678", "last"]);
+        assert_eq!(split(Content::Text, &[b"12345", b"6789\n"]).unwrap_err().code, Code::BlockTooLarge);
+    }
+
+    #[test]
+    fn a_number_at_the_end_of_a_chunk_may_go_on_in_the_next() {
+        assert_eq!(split(Content::Json, &[b"[1]12", b"3 {}"]).unwrap(), ["[1]", "123", "{}"]);
+    }
+
+    #[test]
+    fn an_endless_value_is_reported_as_broken_json_if_it_is() {
+        assert_eq!(split(Content::Json, &[b"[1\n[2]\n[3]\n"]).unwrap_err().code, Code::InvalidJson);
+        assert_eq!(split(Content::Json, &[b"[1, 2, 3, 4"]).unwrap_err().code, Code::BlockTooLarge);
+    }
+
+    #[test]
+    fn an_error_names_the_list_and_the_line_within_it() {
+        let marks = [Mark { after: 1, marker: Marker::ListBegin, label: Some("b.txt".into()) }];
+        let batch = BatchView { data: b"1\n2\n3\n\x1F\x8B\n", ends: &[4, 9], marks: &marks };
+        let mut converter = Converter::new(Content::Bytes, Content::Text, 8);
+        let failure = converter.feed(batch, &mut Packer::default()).unwrap_err();
+        assert_eq!(failure.message, "line 2 of b.txt is not valid UTF-8");
+        assert_eq!(failure.hints, ["it is compressed with gzip"]);
+    }
 }

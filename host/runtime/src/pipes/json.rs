@@ -9,13 +9,23 @@ use serde::de::IgnoredAny;
 use sluicegate_workflow::{Code, Failure};
 
 use super::Packer;
-use super::convert::{Position, valid_prefix};
+use super::lines::valid_utf8_length;
+use super::position::Position;
 
+/// Makes a block of each top-level value, with its text exactly as it came.
 #[derive(Default)]
 pub(super) struct JsonSplitter {
     /// The start of a value that is not complete.
     partial: Vec<u8>,
-    scan: Scan,
+    /// Where the search for its end stands.
+    scanner: EndScanner,
+}
+
+/// What follows the bytes that are being split.
+#[derive(Clone, Copy, PartialEq)]
+enum Following {
+    MoreBytes,
+    Nothing,
 }
 
 impl JsonSplitter {
@@ -30,22 +40,24 @@ impl JsonSplitter {
         out: &mut Packer,
     ) -> Result<(), Failure> {
         if !self.partial.is_empty() {
-            let Some(end) = self.scan.find_end(bytes) else { return self.hold(bytes, position) };
+            let Some(end) = self.scanner.find_end(bytes) else { return self.hold(bytes, position) };
             self.partial.extend_from_slice(&bytes[..end]);
             self.end(position, out)?;
             bytes = &bytes[end..];
         }
-        let rest = split(bytes, false, position, out)?;
-        self.scan = Scan::default();
-        self.scan.find_end(rest);
-        self.hold(rest, position)
+        let unfinished = send_values(bytes, Following::MoreBytes, position, out)?;
+        // The scanner finds no end in this, but learns which brackets and quotes are open.
+        self.scanner = EndScanner::default();
+        self.scanner.find_end(unfinished);
+        self.hold(unfinished, position)
     }
 
+    /// Sends the value that it holds, which has to be complete.
     pub(super) fn end(&mut self, position: &mut Position, out: &mut Packer) -> Result<(), Failure> {
-        if self.partial.is_empty() {
-            return Ok(());
+        if !self.partial.is_empty() {
+            send_values(&mem::take(&mut self.partial), Following::Nothing, position, out)?;
         }
-        split(&mem::take(&mut self.partial), true, position, out).map(drop)
+        Ok(())
     }
 
     fn hold(&mut self, bytes: &[u8], position: &Position) -> Result<(), Failure> {
@@ -54,59 +66,64 @@ impl JsonSplitter {
             return Ok(());
         }
         // A missing bracket makes a value endless too, and is the more useful thing to be told.
-        Err(match serde_json::from_slice::<IgnoredAny>(&self.partial) {
-            Err(error) if !error.is_eof() => invalid(&error, position),
-            _ => position.too_large(0),
-        })
+        match serde_json::from_slice::<IgnoredAny>(&self.partial) {
+            Err(error) if !error.is_eof() => Err(invalid_json(&error, position)),
+            _ => Err(position.too_large(0)),
+        }
     }
 }
 
-/// Sends each whole value in `bytes`, and returns the start of one that the next chunk may go on.
-fn split<'a>(
+/// Sends each whole value in `bytes`, and returns the start of one that the next chunk may continue.
+fn send_values<'a>(
     bytes: &'a [u8],
-    last: bool,
+    following: Following,
     position: &mut Position,
     out: &mut Packer,
 ) -> Result<&'a [u8], Failure> {
-    let newlines = |end: usize| memchr::memchr_iter(b'\n', &bytes[..end]).count();
-    let valid = valid_prefix(bytes);
+    let lines_before = |offset: usize| memchr::memchr_iter(b'\n', &bytes[..offset]).count();
+    let valid = valid_utf8_length(bytes);
     let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<IgnoredAny>();
     loop {
-        let blank = bytes[values.byte_offset()..].iter().take_while(|byte| is_space(**byte)).count();
-        let start = values.byte_offset() + blank;
-        let (result, end) = (values.next(), values.byte_offset());
-        let may_go_on = || !last && Scan::default().find_end(&bytes[start..]).is_none();
-        let complete = match &result {
+        let spaces = bytes[values.byte_offset()..].iter().take_while(|byte| is_space(**byte)).count();
+        let start = values.byte_offset() + spaces;
+        let parsed = values.next();
+        let end = values.byte_offset();
+
+        let may_continue =
+            || following == Following::MoreBytes && EndScanner::default().find_end(&bytes[start..]).is_none();
+        let is_complete = match &parsed {
             None => false,
-            Some(Ok(_)) => end < bytes.len() || !may_go_on(),
-            Some(Err(_)) => !may_go_on(),
+            // `12` parses, but the next chunk may make it `123`.
+            Some(Ok(_)) => end < bytes.len() || !may_continue(),
+            Some(Err(_)) => !may_continue(),
         };
-        if !complete {
-            position.lines += newlines(start) as u64;
+        if !is_complete {
+            position.lines += lines_before(start) as u64;
             return Ok(&bytes[start..]);
         }
-        match result {
+
+        match parsed {
+            // If the UTF-8 goes wrong in a value's first two bytes, the encoding is the likelier fault.
             Some(Err(error)) if valid > start + 1 || valid == bytes.len() => {
-                return Err(invalid(&error, position));
+                return Err(invalid_json(&error, position));
             }
             Some(Ok(_)) if end - start > position.max_block => {
-                return Err(position.too_large(newlines(start)));
+                return Err(position.too_large(lines_before(start)));
             }
             Some(Ok(_)) if end <= valid => out.block(&bytes[start..end]),
-            _ => return Err(position.not_utf8(newlines(valid), &bytes[start..])),
+            _ => return Err(position.not_utf8(lines_before(valid), &bytes[start..])),
         }
     }
 }
 
-fn invalid(error: &serde_json::Error, position: &Position) -> Failure {
+fn invalid_json(error: &serde_json::Error, position: &Position) -> Failure {
     // serde_json's own line counts from the chunk, so it is cut from the message.
     let message = error.to_string();
-    let why = message
-        .strip_suffix(&format!(" at line {} column {}", error.line(), error.column()))
-        .unwrap_or(&message);
+    let location = format!(" at line {} column {}", error.line(), error.column());
+    let why = message.strip_suffix(&location).unwrap_or(&message);
     // Column 0 means that the offending byte was the line feed before.
-    let ahead = error.line().saturating_sub(if error.column() == 0 { 2 } else { 1 });
-    position.error(ahead, Code::InvalidJson, &format!("is not valid JSON: {why}"))
+    let lines_ahead = error.line().saturating_sub(if error.column() == 0 { 2 } else { 1 });
+    position.error(lines_ahead, Code::InvalidJson, &format!("is not valid JSON: {why}"))
 }
 
 fn is_space(byte: u8) -> bool {
@@ -115,14 +132,16 @@ fn is_space(byte: u8) -> bool {
 
 /// How far the search for the end of one value has got.
 #[derive(Default)]
-struct Scan {
+struct EndScanner {
     depth: usize,
     in_string: bool,
+    /// The last byte was a backslash in a string.
     escaped: bool,
+    /// The value is a number or a word such as `true`, which only the byte after it ends.
     in_scalar: bool,
 }
 
-impl Scan {
+impl EndScanner {
     /// The length of the part of `bytes` that completes the value, if they do.
     fn find_end(&mut self, bytes: &[u8]) -> Option<usize> {
         let mut at = 0;
@@ -148,5 +167,17 @@ impl Scan {
             }
         }
         None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn brackets_and_escaped_quotes_in_a_string_do_not_end_a_value() {
+        let mut scanner = EndScanner::default();
+        assert_eq!(scanner.find_end(br#"{"a": "}\"#), None);
+        assert_eq!(scanner.find_end(br#""}"} {}"#), Some(4));
     }
 }

@@ -22,6 +22,7 @@ pub(crate) struct Output {
     pub(crate) pipes: Vec<PipeId>,
 }
 
+/// The way from an output to one reader. Its port, content and limit are the reader's.
 pub(crate) struct Pipe {
     pub(crate) output: OutputId,
     pub(crate) reader: NodeId,
@@ -30,32 +31,37 @@ pub(crate) struct Pipe {
     pub(crate) max_block: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct Layout {
     /// The activities come first, in the order of the file.
     pub(crate) nodes: Vec<Node>,
-    pub(crate) activities: usize,
+    pub(crate) activity_count: usize,
     pub(crate) outputs: Vec<Output>,
     pub(crate) pipes: Vec<Pipe>,
+    /// The most capacity that a run may add to its pipes in order to relieve stalls.
     pub(crate) stall_buffer: usize,
     /// Whether two nodes are joined by more than one route. If not, nothing can stall.
     pub(crate) can_stall: bool,
     /// For each node, a number that it shares with all that it is joined to.
-    islands: Vec<usize>,
+    groups: Vec<usize>,
 }
 
 impl Layout {
+    /// A node for each of the named activities, and no pipes yet.
     pub(crate) fn new<'a>(activities: impl IntoIterator<Item = &'a str>, stall_buffer: usize) -> Self {
-        let (nodes, outputs, pipes, islands) = Default::default();
-        let mut layout =
-            Self { nodes, activities: 0, outputs, pipes, stall_buffer, can_stall: false, islands };
-        layout.activities = activities.into_iter().map(|name| layout.add_node(name)).count();
+        let mut layout = Self { stall_buffer, ..Self::default() };
+        for name in activities {
+            layout.add_node(name);
+        }
+        layout.activity_count = layout.nodes.len();
         layout
     }
 
     pub(crate) fn add_node(&mut self, name: &str) -> NodeId {
-        self.islands.push(self.nodes.len());
+        let id = self.nodes.len();
+        self.groups.push(id);
         self.nodes.push(Node { name: name.to_owned(), inputs: Vec::new(), outputs: Vec::new() });
-        self.nodes.len() - 1
+        id
     }
 
     pub(crate) fn add_output(&mut self, node: NodeId, port: &str, content: Content) -> OutputId {
@@ -72,13 +78,29 @@ impl Layout {
         content: Content,
         max_block: usize,
     ) -> PipeId {
-        let (from, to) = (self.islands[self.outputs[output].node], self.islands[reader]);
-        self.can_stall |= from == to;
-        self.islands.iter_mut().filter(|island| **island == to).for_each(|island| *island = from);
-        self.outputs[output].pipes.push(self.pipes.len());
-        self.nodes[reader].inputs.push(self.pipes.len());
+        self.join_groups(self.outputs[output].node, reader);
+        let id = self.pipes.len();
+        self.outputs[output].pipes.push(id);
+        self.nodes[reader].inputs.push(id);
         self.pipes.push(Pipe { output, reader, port: port.to_owned(), content, max_block });
-        self.pipes.len() - 1
+        id
+    }
+
+    /// Notes a pipe between two nodes. If they were joined already, it is a second route.
+    fn join_groups(&mut self, writer: NodeId, reader: NodeId) {
+        let kept = self.groups[writer];
+        let merged = self.groups[reader];
+        self.can_stall |= kept == merged;
+        for group in &mut self.groups {
+            if *group == merged {
+                *group = kept;
+            }
+        }
+    }
+
+    /// Whether a node is an activity, and not an end that the host drives.
+    pub(crate) fn is_activity(&self, node: NodeId) -> bool {
+        node < self.activity_count
     }
 
     pub(crate) fn writer(&self, pipe: PipeId) -> NodeId {
@@ -104,10 +126,29 @@ impl Layout {
     }
 
     pub(crate) fn pipe_name(&self, pipe: PipeId) -> String {
-        format!(
-            "{} → {}",
-            self.output_name(pipe),
-            self.label(self.pipes[pipe].reader, &self.pipes[pipe].port)
-        )
+        let input_name = self.label(self.pipes[pipe].reader, &self.pipes[pipe].port);
+        format!("{} → {input_name}", self.output_name(pipe))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn can_stall(pipes: &[(NodeId, NodeId)]) -> bool {
+        let mut layout = Layout::new(["a", "b", "c", "d"], 0);
+        for &(writer, reader) in pipes {
+            let output = layout.add_output(writer, "out", Content::Text);
+            layout.add_pipe(output, reader, "in", Content::Text, 1);
+        }
+        layout.can_stall
+    }
+
+    #[test]
+    fn only_a_second_route_between_two_nodes_can_stall() {
+        assert!(!can_stall(&[(0, 1), (1, 2), (2, 3)]));
+        assert!(!can_stall(&[(0, 1), (0, 2), (3, 2)]));
+        assert!(can_stall(&[(0, 1), (0, 2), (1, 3), (2, 3)]));
+        assert!(can_stall(&[(0, 1), (0, 1)]));
     }
 }

@@ -22,7 +22,7 @@ enum Item {
 fn unpack(batches: &[Arc<Batch>]) -> Vec<Item> {
     let mut items = Vec::new();
     for batch in batches {
-        batch.view().check(false).unwrap();
+        batch.view().check(Content::Bytes).unwrap();
         for (segment, mark) in batch.view().segments() {
             items.extend(segment.blocks().map(|block| Item::Block(block.to_vec())));
             items.extend(mark.map(|mark| Item::Mark(mark.marker, mark.label.clone())));
@@ -33,7 +33,8 @@ fn unpack(batches: &[Arc<Batch>]) -> Vec<Item> {
 
 /// Packs items into batches that are cut at random.
 fn pack(items: &[Item], random: &mut Rng) -> Vec<Arc<Batch>> {
-    let (mut batches, mut packer) = (Vec::new(), Packer::default());
+    let mut batches = Vec::new();
+    let mut packer = Packer::default();
     for item in items {
         match item {
             Item::Block(block) => packer.block(block),
@@ -49,8 +50,10 @@ fn pack(items: &[Item], random: &mut Rng) -> Vec<Arc<Batch>> {
     batches
 }
 
+/// Cuts bytes into blocks of random lengths, some of them empty.
 fn cut(mut bytes: &[u8], random: &mut Rng) -> Vec<Item> {
-    let (mut blocks, longest) = (Vec::new(), random.usize(1..40));
+    let mut blocks = Vec::new();
+    let longest = random.usize(1..40);
     while !bytes.is_empty() {
         blocks.push(Item::Block(
             bytes.split_off(..random.usize(..=longest.min(bytes.len()))).unwrap().to_vec(),
@@ -61,12 +64,14 @@ fn cut(mut bytes: &[u8], random: &mut Rng) -> Vec<Item> {
 
 /// The blocks that come out, and the line of the error if there is one.
 fn convert(from: Content, to: Content, items: &[Item], random: &mut Rng) -> (Vec<Item>, Option<Value>) {
-    let (mut converter, mut packer) = (Converter::new(from, to, 1 << 20), Packer::default());
+    let mut converter = Converter::new(from, to, 1 << 20);
+    let mut packer = Packer::default();
     let fed = pack(items, random).iter().try_for_each(|batch| converter.feed(batch.view(), &mut packer));
     let failure = fed.and_then(|()| converter.end(&mut packer)).err();
     (unpack(&packer.into_batches()), failure.map(|failure| failure.details.as_ref().unwrap()["line"].clone()))
 }
 
+/// Joins fewer than `most` pieces that are chosen at random.
 fn pick(pieces: &[&[u8]], most: usize, random: &mut Rng) -> Vec<u8> {
     (0..random.usize(..most)).flat_map(|_| pieces[random.usize(..pieces.len())]).copied().collect()
 }
@@ -120,7 +125,8 @@ fn random_json(random: &mut Rng, depth: u8) -> Value {
 fn json_values_are_the_same_wherever_the_bytes_are_cut() {
     for seed in 0..2000 {
         let random = &mut Rng::with_seed(seed);
-        let (mut bytes, mut values) = (Vec::new(), Vec::new());
+        let mut bytes = Vec::new();
+        let mut values = Vec::new();
         for _ in 0..random.u8(..6) {
             let value = random_json(random, 3);
             let text = if random.bool() { format!("{value}") } else { format!("{value:#}") };
@@ -186,7 +192,7 @@ fn any_batch_that_passes_the_check_converts_without_a_panic() {
             .map(|_| Mark { after: random.u32(..4), marker: Marker::ListEnd, label: None })
             .collect();
         let view = BatchView { data: &data, ends: &ends, marks: &marks };
-        if view.check(true).is_ok() {
+        if view.check(Content::Text).is_ok() {
             passed += 1;
             let mut packer = Packer::default();
             Converter::new(Content::Text, Content::Text, 100).feed(view, &mut packer).unwrap();
@@ -214,9 +220,9 @@ fn any_graph_delivers_everything_in_order_and_never_hangs() {
         let mut expected = vec![random_items(random)];
         for node in 1..names.len() {
             let writers: Vec<usize> = (0..random.u8(1..3)).map(|_| random.usize(..node)).collect();
-            writers
-                .iter()
-                .for_each(|writer| _ = layout.add_pipe(outputs[*writer], node, "in", Content::Text, 1 << 20));
+            for writer in &writers {
+                layout.add_pipe(outputs[*writer], node, "in", Content::Text, 1 << 20);
+            }
             expected.push(writers.iter().flat_map(|writer| expected[*writer].clone()).collect());
         }
         let pipe_set =
@@ -225,15 +231,16 @@ fn any_graph_delivers_everything_in_order_and_never_hangs() {
         let source = async {
             let mut writer = PipeWriter::new(&pipe_set, outputs[0]);
             for batch in pack(&expected[0], random) {
-                writer.room().await.and_then(|()| writer.push(batch.view())).unwrap();
+                writer.wait_for_room().await.and_then(|()| writer.push(batch.view())).unwrap();
             }
             writer.finish().unwrap();
         };
         let relays = join_all((1..names.len()).map(async |node| {
-            let (mut writer, mut seen) = (PipeWriter::new(&pipe_set, outputs[node]), Vec::new());
+            let mut writer = PipeWriter::new(&pipe_set, outputs[node]);
+            let mut seen = Vec::new();
             for pipe in &pipe_set.layout.nodes[node].inputs {
                 while let Some(batch) = pipe_set.read(*pipe).await.unwrap() {
-                    let _closed = writer.room().await.and_then(|()| writer.push(batch.view()));
+                    let _closed = writer.wait_for_room().await.and_then(|()| writer.push(batch.view()));
                     seen.push(batch);
                 }
             }

@@ -1,100 +1,98 @@
 //! The writing end of an output: it checks each batch and converts it for the readers.
+//!
+//! A write has three steps: [`check`](PipeWriter::check), [`wait_for_room`](PipeWriter::wait_for_room)
+//! and [`push`](PipeWriter::push). Only the last copies the batch, so a writer that waits holds none
+//! of the host's memory.
 
+use std::mem;
 use std::sync::Arc;
 
 use sluicegate_workflow::{Code, Failure, Size};
 
 use super::convert::Converter;
-use super::pipe_set::{Delivery, misuse};
+use super::pipe_set::{Delivery, Written};
 use super::{BatchView, Marker, NodeId, OutputId, Packer, PipeError, PipeId, PipeSet};
-use crate::{Content, limits};
+use crate::limits;
 
 pub(crate) struct PipeWriter {
     pipe_set: Arc<PipeSet>,
     output: OutputId,
     node: NodeId,
-    lanes: Vec<ReaderGroup>,
-    depth: usize,
+    groups: Vec<ReaderGroup>,
+    /// How many lists are open.
+    list_depth: usize,
     finished: bool,
-}
-
-/// The pipes that take the same conversion, and so share its batches.
-struct ReaderGroup {
-    pipes: Vec<PipeId>,
-    /// Gone once the stream has proved invalid for these readers.
-    converter: Option<Converter>,
 }
 
 impl PipeWriter {
     pub(crate) fn new(pipe_set: &Arc<PipeSet>, output: OutputId) -> Self {
-        let (layout, mut lanes) = (&pipe_set.layout, Vec::<ReaderGroup>::new());
-        let spec = &layout.outputs[output];
-        let takes = |pipe: PipeId| (layout.pipes[pipe].content, layout.pipes[pipe].max_block);
-        for &pipe in &spec.pipes {
-            let (content, max_block) = takes(pipe);
-            match lanes.iter_mut().find(|lane| takes(lane.pipes[0]) == (content, max_block)) {
-                Some(lane) => lane.pipes.push(pipe),
-                None => lanes.push(ReaderGroup {
-                    pipes: vec![pipe],
-                    converter: Some(Converter::new(spec.content, content, max_block)),
-                }),
+        let layout = &pipe_set.layout;
+        let source = &layout.outputs[output];
+        let mut groups: Vec<ReaderGroup> = Vec::new();
+        for &id in &source.pipes {
+            let pipe = &layout.pipes[id];
+            let alike = groups.iter_mut().find(|group| {
+                let other = &layout.pipes[group.pipes[0]];
+                other.content == pipe.content && other.max_block == pipe.max_block
+            });
+            match alike {
+                Some(group) => group.pipes.push(id),
+                None => {
+                    let converter = Converter::new(source.content, pipe.content, pipe.max_block);
+                    groups.push(ReaderGroup { pipes: vec![id], converter: Some(converter) });
+                }
             }
         }
-        Self { pipe_set: pipe_set.clone(), output, node: spec.node, lanes, depth: 0, finished: false }
+        Self { pipe_set: pipe_set.clone(), output, node: source.node, groups, list_depth: 0, finished: false }
     }
 
-    /// Checks a batch from a guest. One that breaks the contract fails its writer.
+    /// Checks a batch from an activity. One that breaks the contract fails its writer.
     pub(crate) fn check(&mut self, batch: BatchView<'_>, max_batch: usize) -> Result<(), PipeError> {
-        let spec = &self.pipe_set.layout.outputs[self.output];
-        let refuse = |code: Code, why: &str| {
-            self.pipe_set.check_terminated(self.node)?;
-            let message = format!("it wrote a batch to `{}` that cannot be taken: {why}", spec.port);
-            Err(self.pipe_set.fail(self.node, Failure::of(code, message)))
-        };
         if batch.weight() > max_batch {
-            return refuse(Code::BatchTooLarge, &format!("it is larger than {}", Size::from(max_batch)));
+            let why = format!("it is larger than {}", Size::from(max_batch));
+            return Err(self.refuse_batch(Code::BatchTooLarge, &why));
         }
-        batch.check(spec.content != Content::Bytes).or_else(|why| refuse(Code::InvalidBatch, why))?;
+        if let Err(why) = batch.check(self.pipe_set.layout.outputs[self.output].content) {
+            return Err(self.refuse_batch(Code::InvalidBatch, why));
+        }
         for mark in batch.marks {
-            self.depth =
-                if mark.marker == Marker::ListBegin { self.depth + 1 } else { self.depth.saturating_sub(1) };
-            if self.depth > limits::LIST_DEPTH {
-                return refuse(
-                    Code::InvalidBatch,
-                    &format!("its lists nest more than {} deep", limits::LIST_DEPTH),
-                );
+            self.list_depth = match mark.marker {
+                Marker::ListBegin => self.list_depth + 1,
+                Marker::ListEnd => self.list_depth.saturating_sub(1),
+            };
+            if self.list_depth > limits::LIST_DEPTH {
+                let why = format!("its lists nest more than {} deep", limits::LIST_DEPTH);
+                return Err(self.refuse_batch(Code::InvalidBatch, &why));
             }
         }
         Ok(())
     }
 
     /// Waits until a batch may be pushed.
-    pub(crate) async fn room(&self) -> Result<(), PipeError> {
+    pub(crate) async fn wait_for_room(&self) -> Result<(), PipeError> {
         if self.finished {
-            self.pipe_set.check_terminated(self.node)?;
-            let port = &self.pipe_set.layout.outputs[self.output].port;
-            return Err(self
-                .pipe_set
-                .fail(self.node, misuse(&format!("it wrote to `{port}` after finishing it"))));
+            let message = format!("it wrote to `{}` after finishing it", self.port());
+            return Err(self.fail(Failure::of(Code::PipeMisused, message)));
         }
-        self.pipe_set.room(self.output).await
+        self.pipe_set.wait_for_room(self.output).await
     }
 
     /// Queues a well-formed batch, whether or not there is room.
     pub(crate) fn push(&mut self, batch: BatchView<'_>) -> Result<(), PipeError> {
-        let mut written = Some((batch.ends.len(), batch.data.len()));
-        self.lanes.iter_mut().try_for_each(|lane| {
-            let packer =
-                Packer::expecting(batch.data.len() + batch.ends.len() + lane.held().min(limits::PIPE));
-            lane.convert(&self.pipe_set, packer, written.take(), false, |converter, packer| {
-                converter.feed(batch, packer)
-            })
-        })
+        let mut written = Written { blocks: batch.ends.len(), bytes: batch.data.len() };
+        for group in &mut self.groups {
+            let expected = batch.data.len() + batch.ends.len() + group.held().min(limits::PIPE);
+            let mut delivery = group.convert(expected, |converter, out| converter.feed(batch, out));
+            // The batch counts once in the writer's figures, however many groups read it.
+            delivery.written = mem::take(&mut written);
+            self.pipe_set.deliver(&group.pipes, delivery)?;
+        }
+        Ok(())
     }
 
     /// Waits for room, and writes bytes as one block.
     pub(crate) async fn write_bytes(&mut self, data: &[u8]) -> Result<(), PipeError> {
-        self.room().await?;
+        self.wait_for_room().await?;
         self.push(BatchView { data, ends: &[data.len() as u32], marks: &[] })
     }
 
@@ -107,21 +105,51 @@ impl PipeWriter {
     /// Completes the streams of a node that has returned with success, where the rules allow it.
     pub(crate) fn finish_on_return(writers: &mut [Self]) -> Result<(), PipeError> {
         // All are asked first: a reader must not see the end of one if another is cut short.
-        let mut completing = Vec::new();
-        for writer in writers.iter_mut().filter(|writer| !writer.finished) {
-            if writer.pipe_set.may_complete(writer.output)? {
-                completing.push(writer);
+        let mut to_complete = Vec::new();
+        for writer in writers {
+            if !writer.finished && writer.pipe_set.may_complete(writer.output)? {
+                to_complete.push(writer);
             }
         }
-        completing.into_iter().try_for_each(Self::complete)
+        for writer in to_complete {
+            writer.complete()?;
+        }
+        Ok(())
     }
 
     fn complete(&mut self) -> Result<(), PipeError> {
         self.finished = true;
-        self.lanes
-            .iter_mut()
-            .try_for_each(|lane| lane.convert(&self.pipe_set, Packer::default(), None, true, Converter::end))
+        for group in &mut self.groups {
+            let mut delivery = group.convert(0, Converter::end);
+            delivery.is_last = true;
+            self.pipe_set.deliver(&group.pipes, delivery)?;
+        }
+        Ok(())
     }
+
+    fn port(&self) -> &str {
+        &self.pipe_set.layout.outputs[self.output].port
+    }
+
+    fn refuse_batch(&self, code: Code, why: &str) -> PipeError {
+        let message = format!("it wrote a batch to `{}` that cannot be taken: {why}", self.port());
+        self.fail(Failure::of(code, message))
+    }
+
+    /// Fails the writer, unless the run is ending already.
+    fn fail(&self, failure: Failure) -> PipeError {
+        match self.pipe_set.check_terminated(self.node) {
+            Ok(()) => self.pipe_set.fail(self.node, failure),
+            Err(terminated) => terminated,
+        }
+    }
+}
+
+/// The pipes that take the same conversion, and so share its batches.
+struct ReaderGroup {
+    pipes: Vec<PipeId>,
+    /// It is dropped once the stream has proved invalid for these readers.
+    converter: Option<Converter>,
 }
 
 impl ReaderGroup {
@@ -129,23 +157,28 @@ impl ReaderGroup {
         self.converter.as_ref().map_or(0, Converter::held)
     }
 
+    /// Runs one step of the conversion, which should make about `expected` bytes.
     fn convert(
         &mut self,
-        pipe_set: &PipeSet,
-        mut packer: Packer,
-        written: Option<(usize, usize)>,
-        finishes: bool,
-        convert: impl FnOnce(&mut Converter, &mut Packer) -> Result<(), Failure>,
-    ) -> Result<(), PipeError> {
+        expected: usize,
+        step: impl FnOnce(&mut Converter, &mut Packer) -> Result<(), Failure>,
+    ) -> Delivery {
         let held_before = self.held();
-        let failure = self.converter.as_mut().and_then(|converter| convert(converter, &mut packer).err());
+        let mut packer = Packer::expecting(expected);
+        let failure = match &mut self.converter {
+            Some(converter) => step(converter, &mut packer).err(),
+            None => None,
+        };
         if failure.is_some() {
             self.converter = None;
         }
-        let (batches, held) = (packer.into_batches(), (held_before, self.held()));
-        pipe_set.deliver(
-            &self.pipes,
-            Delivery { batches, failure, finishes, written: written.unwrap_or_default(), held },
-        )
+        Delivery {
+            batches: packer.into_batches(),
+            failure,
+            is_last: false,
+            written: Written::default(),
+            held_before,
+            held_after: self.held(),
+        }
     }
 }

@@ -69,7 +69,7 @@ impl Pipeline {
     pub fn pipes(&self) -> impl Iterator<Item = [&str; 4]> {
         let layout = &self.prepared.wiring.layout;
         let inner = layout.pipes.iter().map(|pipe| (&layout.outputs[pipe.output], pipe));
-        let inner = inner.filter(|(from, to)| from.node.max(to.reader) < layout.activities);
+        let inner = inner.filter(|(from, to)| from.node.max(to.reader) < layout.activity_count);
         inner.map(|(from, to)| {
             [&layout.nodes[from.node].name, &from.port, &layout.nodes[to.reader].name, &to.port]
                 .map(String::as_str)

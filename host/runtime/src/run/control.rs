@@ -72,17 +72,14 @@ impl Control {
 impl ActiveRun {
     pub(super) fn report(&self) -> Report {
         let mut report = Report::new(self.id.clone());
-        let (reports, termination) = self.pipe_set.outcome();
-        for (mut measured, activity) in reports.into_iter().zip(&self.activities) {
+        let outcome = self.pipe_set.outcome();
+        for (mut measured, activity) in outcome.activities.into_iter().zip(&self.activities) {
             activity.measure(&mut measured);
             measured.error = measured.error.map(|error| activity.run.vault.clean(error));
             report.activities.insert(activity.settings.name.clone(), measured);
         }
-        (report.status, report.error) = match termination {
-            None => (RunStatus::Done, None),
-            Some(None) => (RunStatus::Stopped, None),
-            Some(Some(failure)) => (RunStatus::Failed, Some(self.activities[0].run.vault.clean(failure))),
-        };
+        report.status = outcome.status;
+        report.error = outcome.error.map(|failure| self.activities[0].run.vault.clean(failure));
         report.elapsed_ms = self.began.elapsed().as_micros() as f64 / 1000.0;
         report
     }

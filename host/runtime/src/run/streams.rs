@@ -48,7 +48,7 @@ pub(super) async fn drain(pipe_set: &PipeSet, pipe: PipeId, mut output: Output<'
             let Ok(Some(batch)) = pipe_set.drain(pipe).await else { return output.flush().await };
             // Here and not in the pipe, so that it is not the last activity's core that does it.
             let is_bytes = pipe_set.layout.pipes[pipe].content == Content::Bytes;
-            for bytes in if is_bytes { vec![batch] } else { batch.view().joined() } {
+            for bytes in if is_bytes { vec![batch] } else { batch.view().to_lines() } {
                 output.write_all(&bytes.data).await?;
             }
         }

@@ -130,7 +130,7 @@ async fn write(
     };
     let written = async {
         writer.check(view, max_batch)?;
-        writer.room().await?;
+        writer.wait_for_room().await?;
         writer.push(view)
     };
     let written = written.await;
