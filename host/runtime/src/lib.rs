@@ -25,6 +25,7 @@
 //! written in Rust and run in the host, and [`registry`] is for fetching `oci://` references.
 
 mod budget;
+mod builder;
 mod executor;
 mod limits;
 mod load;
@@ -42,6 +43,7 @@ mod secrets;
 mod service;
 mod tenancy;
 
+pub use builder::{Builder, Compiling};
 pub use load::{ActivityCode, Arity, Component, Content, Description, Digest, Needs, Port, Wasm};
 pub use log::{Level, LogLine, Logger, printable};
 pub use net::{Network, Resolver};
@@ -50,7 +52,7 @@ pub use report::{
     ActivityReport, ActivityStatus, Blocks, PipeReport, Progress, Report, RunStatus, StepReport,
 };
 pub use run::{Control, Run};
-pub use runtime::{Builder, Compiling, Runtime};
+pub use runtime::Runtime;
 pub use secrets::Secrets;
 pub use sluicegate_plan::StepStatus;
 pub use sluicegate_workflow::{

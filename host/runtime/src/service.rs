@@ -59,7 +59,7 @@ impl Runtime {
         let unmet = unmet_need(activity, component.description());
         let mut settings =
             ActivitySettings::of(&component.description().name, activity, source.folder.clone());
-        settings.timeout = self.policy().unwrap_or_default().cap(settings.timeout);
+        settings.timeout = self.policy().unwrap_or_default().cap_timeout(settings.timeout);
         settings.advice = advice(activity, &component, unmet.as_ref());
         let unmet_needs = unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect();
         Ok(Service {

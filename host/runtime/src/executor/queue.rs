@@ -1,4 +1,9 @@
 //! Whose turn it is: the tenant that has had the least time, and then its tasks in order.
+//!
+//! Each tenant has a clock, which advances by the length of each turn that it queued for. The tenants
+//! that have tasks waiting are kept in a heap, with the earliest clock on top. A tenant that has been
+//! idle has its clock moved up to just behind the others', so it cannot save time up and then have
+//! the processors to itself.
 
 use std::cmp::Ordering;
 use std::collections::{BinaryHeap, VecDeque};
@@ -9,42 +14,79 @@ use std::time::Duration;
 use async_task::Runnable;
 use parking_lot::Mutex;
 
-/// How far behind the others a lane may be when it has work again. Being idle earns no more.
-const CREDIT: u64 = 2_000_000;
+/// How far behind the others a tenant may be when it has work again. Being idle earns no more.
+const MOST_CREDIT_NS: u64 = 2_000_000;
 /// Turns that are usually shorter than this cost less than a change of thread is worth.
-const BRIEF: u64 = 300_000;
-/// A turn counts as at most this towards the usual, since the system may have run another thread during it.
-const LONG: u64 = 1_000_000;
+const BRIEF_TURN_NS: u64 = 300_000;
+/// A turn counts as at most this towards the average, since the system may have run another thread
+/// during it.
+const LONGEST_TURN_NS: u64 = 1_000_000;
 
-/// One tenant's tasks, and the time that they have had. Times are in nanoseconds.
+/// Why a task is ready for a turn.
+#[derive(Clone, Copy)]
+pub(super) enum Readiness {
+    /// It is new, or what it waited for has happened.
+    Woken,
+    /// It used up its last turn.
+    Preempted,
+}
+
+/// One tenant's tasks, and the time that they have had.
 #[derive(Default)]
 pub(crate) struct TenantQueue {
     tasks: Mutex<Tasks>,
-    used: AtomicU64,
+    /// The time of all turns since the meter last took it.
+    unmetered_ns: AtomicU64,
     /// The time of the turns that it queued for, and the time that it did not ask for.
-    clock: AtomicU64,
+    clock_ns: AtomicU64,
     /// A moving average.
-    usual_turn: AtomicU64,
+    usual_turn_ns: AtomicU64,
 }
 
-/// Tasks whose wait is over take turns with tasks that used up their slice, so that a guest which
-/// has a little to do is not stuck behind every guest that spins.
+impl TenantQueue {
+    pub(super) fn charge_queued(&self, turn: Duration) {
+        self.clock_ns.fetch_add(turn.as_nanos() as u64, Relaxed);
+        self.charge_unqueued(turn);
+    }
+
+    /// A turn on the caller's thread does not advance the clock, or a tenant with a busy past would
+    /// wait for every newcomer to catch up.
+    pub(super) fn charge_unqueued(&self, turn: Duration) {
+        let turn_ns = turn.as_nanos() as u64;
+        self.unmetered_ns.fetch_add(turn_ns, Relaxed);
+        let average = (self.usual_turn_ns.load(Relaxed) * 7 + turn_ns.min(LONGEST_TURN_NS)) / 8;
+        self.usual_turn_ns.store(average, Relaxed);
+    }
+
+    /// The time that it has had since the last call.
+    pub(crate) fn take_used(&self) -> Duration {
+        Duration::from_nanos(self.unmetered_ns.swap(0, Relaxed))
+    }
+
+    /// Whether its turns are brief, and it has nothing waiting for one.
+    pub(super) fn is_light(&self) -> bool {
+        self.usual_turn_ns.load(Relaxed) < BRIEF_TURN_NS && self.tasks.lock().is_empty()
+    }
+}
+
+/// Woken tasks alternate with preempted ones, so that a guest which has a little to do is not stuck
+/// behind every guest that spins.
 #[derive(Default)]
 struct Tasks {
     woken: VecDeque<Runnable>,
     preempted: VecDeque<Runnable>,
-    preempted_next: bool,
+    is_preempted_next: bool,
 }
 
 impl Tasks {
     fn pop(&mut self) -> Option<Runnable> {
-        self.preempted_next = !self.preempted_next;
-        let (first, second) = if self.preempted_next {
-            (&mut self.woken, &mut self.preempted)
+        let task = if self.is_preempted_next {
+            self.preempted.pop_front().or_else(|| self.woken.pop_front())
         } else {
-            (&mut self.preempted, &mut self.woken)
+            self.woken.pop_front().or_else(|| self.preempted.pop_front())
         };
-        first.pop_front().or_else(|| second.pop_front())
+        self.is_preempted_next = !self.is_preempted_next;
+        task
     }
 
     fn is_empty(&self) -> bool {
@@ -52,101 +94,136 @@ impl Tasks {
     }
 }
 
-impl TenantQueue {
-    /// A turn on the caller's thread earns no debt, or a tenant with a busy past would wait for
-    /// every newcomer to catch up.
-    pub(super) fn charge(&self, turn: Duration, was_queued: bool) {
-        let turn = turn.as_nanos() as u64;
-        self.used.fetch_add(turn, Relaxed);
-        self.clock.fetch_add(if was_queued { turn } else { 0 }, Relaxed);
-        self.usual_turn.store((self.usual_turn.load(Relaxed) * 7 + turn.min(LONG)) / 8, Relaxed);
-    }
-
-    /// The time that it has had since the last call.
-    pub(crate) fn take_used(&self) -> Duration {
-        Duration::from_nanos(self.used.swap(0, Relaxed))
-    }
-
-    /// Whether its turns are brief, and it has nothing waiting for one.
-    pub(super) fn is_light(&self) -> bool {
-        self.usual_turn.load(Relaxed) < BRIEF && self.tasks.lock().is_empty()
-    }
+/// The task to run next, and whom to charge for it.
+pub(super) struct Turn {
+    pub(super) task: Runnable,
+    pub(super) tenant: Arc<TenantQueue>,
 }
 
-/// The lanes that have tasks waiting.
+/// The tenants that have tasks waiting. Each is in it exactly once.
 #[derive(Default)]
-pub(super) struct Queue {
-    lanes: BinaryHeap<Place>,
-    /// The clock of the lane that last had a turn.
-    clock: u64,
-    pub(super) dropped: bool,
+pub(super) struct RunQueue {
+    waiting: BinaryHeap<WaitingTenant>,
+    /// The latest clock at which any tenant has been given a turn.
+    clock_ns: u64,
+    pub(super) is_shut_down: bool,
 }
 
-impl Queue {
-    pub(super) fn push(&mut self, lane: &Arc<TenantQueue>, task: Runnable, was_preempted: bool) {
-        let mut tasks = lane.tasks.lock();
+impl RunQueue {
+    pub(super) fn push(&mut self, tenant: &Arc<TenantQueue>, task: Runnable, readiness: Readiness) {
+        let mut tasks = tenant.tasks.lock();
         if tasks.is_empty() {
-            lane.clock.fetch_max(self.clock.saturating_sub(CREDIT), Relaxed);
-            self.lanes.push(Place(lane.clock.load(Relaxed), lane.clone()));
+            tenant.clock_ns.fetch_max(self.clock_ns.saturating_sub(MOST_CREDIT_NS), Relaxed);
+            self.waiting
+                .push(WaitingTenant { clock_ns: tenant.clock_ns.load(Relaxed), tenant: tenant.clone() });
         }
-        if was_preempted { tasks.preempted.push_back(task) } else { tasks.woken.push_back(task) }
+        match readiness {
+            Readiness::Woken => tasks.woken.push_back(task),
+            Readiness::Preempted => tasks.preempted.push_back(task),
+        }
     }
 
-    pub(super) fn pop(&mut self) -> Option<(Runnable, Arc<TenantQueue>)> {
+    pub(super) fn pop(&mut self) -> Option<Turn> {
         loop {
-            let Place(listed, lane) = self.lanes.pop()?;
-            let clock = lane.clock.load(Relaxed);
-            if clock > listed && self.lanes.peek().is_some_and(|next| next.0 < clock) {
-                self.lanes.push(Place(clock, lane));
+            let WaitingTenant { clock_ns: listed_at, tenant } = self.waiting.pop()?;
+            // Turns that have ended since it was listed may have put it behind another tenant.
+            let clock_ns = tenant.clock_ns.load(Relaxed);
+            if clock_ns > listed_at && self.waiting.peek().is_some_and(|next| next.clock_ns < clock_ns) {
+                self.waiting.push(WaitingTenant { clock_ns, tenant });
                 continue;
             }
-            self.clock = self.clock.max(clock);
-            let mut tasks = lane.tasks.lock();
+            self.clock_ns = self.clock_ns.max(clock_ns);
+            let mut tasks = tenant.tasks.lock();
             let task = tasks.pop()?;
             if !tasks.is_empty() {
-                self.lanes.push(Place(clock, lane.clone()));
+                self.waiting.push(WaitingTenant { clock_ns, tenant: tenant.clone() });
             }
             drop(tasks);
-            return Some((task, lane));
+            return Some(Turn { task, tenant });
         }
     }
 }
 
-/// A lane, by what its clock said when it was listed. The earliest is the greatest.
-struct Place(u64, Arc<TenantQueue>);
+/// A tenant, with what its clock said when it was listed. The earliest is the greatest, since that is
+/// what a [`BinaryHeap`] gives first.
+struct WaitingTenant {
+    clock_ns: u64,
+    tenant: Arc<TenantQueue>,
+}
 
-impl Ord for Place {
+impl Ord for WaitingTenant {
     fn cmp(&self, other: &Self) -> Ordering {
-        other.0.cmp(&self.0)
+        other.clock_ns.cmp(&self.clock_ns)
     }
 }
 
-impl PartialOrd for Place {
+impl PartialOrd for WaitingTenant {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl PartialEq for Place {
+impl PartialEq for WaitingTenant {
     fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
+        self.clock_ns == other.clock_ns
     }
 }
 
-impl Eq for Place {}
+impl Eq for WaitingTenant {}
 
-#[test]
-fn a_lane_with_a_busy_past_does_not_wait_for_a_newcomer_to_catch_up() {
-    let (mut queue, old, new) =
-        (Queue::default(), Arc::<TenantQueue>::default(), Arc::<TenantQueue>::default());
-    let task = || async_task::spawn(async {}, drop).0;
-    old.charge(Duration::from_secs(60), true);
-    queue.push(&old, task(), false);
-    queue.pop();
-    old.charge(Duration::from_secs(60), false);
-    (0..100).for_each(|_| queue.push(&new, task(), true));
-    queue.push(&old, task(), false);
-    let turns =
-        std::iter::from_fn(|| queue.pop()).map(|(_, lane)| lane).take_while(|lane| Arc::ptr_eq(lane, &new));
-    assert!(turns.map(|lane| lane.charge(Duration::from_millis(1), true)).count() <= 3);
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn task() -> Runnable {
+        async_task::spawn(async {}, drop).0
+    }
+
+    fn push_spinning(queue: &mut RunQueue, tenant: &Arc<TenantQueue>, count: usize) {
+        for _ in 0..count {
+            queue.push(tenant, task(), Readiness::Preempted);
+        }
+    }
+
+    /// Gives out a turn of a millisecond, and says whether `tenant` got it.
+    fn next_turn_goes_to(queue: &mut RunQueue, tenant: &Arc<TenantQueue>) -> bool {
+        let turn = queue.pop().unwrap();
+        turn.tenant.charge_queued(Duration::from_millis(1));
+        Arc::ptr_eq(&turn.tenant, tenant)
+    }
+
+    #[test]
+    fn tenants_get_equal_shares_however_many_tasks_they_have() {
+        let mut queue = RunQueue::default();
+        let modest = Arc::default();
+        push_spinning(&mut queue, &Arc::default(), 200);
+        push_spinning(&mut queue, &modest, 20);
+        assert_eq!((0..20).filter(|_| next_turn_goes_to(&mut queue, &modest)).count(), 10);
+    }
+
+    #[test]
+    fn a_tenant_with_a_busy_past_does_not_wait_for_a_newcomer_to_catch_up() {
+        let mut queue = RunQueue::default();
+        let old = Arc::<TenantQueue>::default();
+        old.charge_queued(Duration::from_secs(60));
+        queue.push(&old, task(), Readiness::Woken);
+        queue.pop();
+        old.charge_unqueued(Duration::from_secs(60));
+
+        push_spinning(&mut queue, &Arc::default(), 100);
+        queue.push(&old, task(), Readiness::Woken);
+        assert!((0..4).any(|_| next_turn_goes_to(&mut queue, &old)));
+    }
+
+    #[test]
+    fn a_woken_task_does_not_wait_behind_all_that_spin() {
+        let mut queue = RunQueue::default();
+        let tenant = Arc::default();
+        push_spinning(&mut queue, &tenant, 50);
+        queue.pop();
+        queue.push(&tenant, task(), Readiness::Woken);
+        queue.pop();
+        queue.pop();
+        assert!(tenant.tasks.lock().woken.is_empty());
+    }
 }

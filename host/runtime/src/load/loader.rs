@@ -12,10 +12,12 @@ use super::{Cache, Compiler, Component, Digest, Wasm, identify};
 use crate::sandbox::Sandbox;
 use crate::{Compiling, Runtime};
 
+pub(crate) type CompileObserver = Arc<dyn Fn(Compiling<'_>) + Send + Sync>;
+
 pub(crate) struct Loader {
     pub(crate) cache: Option<Cache>,
     compiler: Compiler,
-    on_compile: Arc<dyn Fn(Compiling<'_>) + Send + Sync>,
+    on_compile: CompileObserver,
     /// A compile uses every core already, but one that is slow must not hold up all others.
     compiles: Semaphore,
     /// A component stays loaded for as long as something uses it.
@@ -23,11 +25,7 @@ pub(crate) struct Loader {
 }
 
 impl Loader {
-    pub(crate) fn new(
-        cache: Option<Cache>,
-        compiler: Compiler,
-        on_compile: Arc<dyn Fn(Compiling<'_>) + Send + Sync>,
-    ) -> Self {
+    pub(crate) fn new(cache: Option<Cache>, compiler: Compiler, on_compile: CompileObserver) -> Self {
         Self { cache, compiler, on_compile, compiles: Semaphore::new(2), loaded: Mutex::default() }
     }
 

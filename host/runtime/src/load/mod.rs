@@ -16,5 +16,5 @@ pub(crate) use compiler::Compiler;
 pub use component::Component;
 pub(crate) use component::Implementation;
 pub use description::{Arity, Content, Description, Needs, Port};
-pub(crate) use loader::Loader;
+pub(crate) use loader::{CompileObserver, Loader};
 pub use wasm::{Digest, Wasm};

@@ -79,7 +79,8 @@ impl Run<'_> {
         id: &str,
     ) -> Report {
         let (shared, wiring, account) = (&prepared.runtime, &prepared.wiring, &run_state.account);
-        let timeout = account.policy.as_ref().map_or(prepared.timeout, |policy| policy.cap(prepared.timeout));
+        let timeout =
+            account.policy.as_ref().map_or(prepared.timeout, |policy| policy.cap_timeout(prepared.timeout));
         let mut stopped = pin!(Control::stopped(self.control.as_ref()));
         let admission = tokio::select! {
             biased;

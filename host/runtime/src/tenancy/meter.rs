@@ -41,38 +41,44 @@ impl std::ops::AddAssign for Usage {
     }
 }
 
-/// Counts a tenant's use, and keeps it within its storage.
+/// Counts what a tenant uses, and keeps it within its quota of storage.
+///
+/// Runs are counted by themselves, and so is what guests write to disk. The runtime knows of nothing
+/// else that a tenant has stored, so a host that keeps data for its tenants reports that with
+/// [`store`](Self::store) and [`release`](Self::release), and corrects the count now and then with
+/// [`measured`](Self::measured).
 pub struct Meter {
-    lane: Arc<TenantQueue>,
+    processor_time: Arc<TenantQueue>,
     usage: Mutex<Usage>,
     stored: AtomicU64,
-    storage: AtomicU64,
+    storage_limit: AtomicU64,
 }
 
 impl Meter {
     pub(crate) fn new(executor: &Executor) -> Self {
         Self {
-            lane: executor.lane.clone(),
+            processor_time: executor.tenant.clone(),
             usage: Mutex::default(),
-            stored: 0.into(),
-            storage: u64::MAX.into(),
+            stored: AtomicU64::new(0),
+            storage_limit: AtomicU64::new(u64::MAX),
         }
     }
 
     /// All that has been used since the runtime was confined.
     pub fn usage(&self) -> Usage {
         let mut usage = self.usage.lock();
-        usage.cpu_seconds += self.lane.take_used().as_secs_f64();
+        usage.cpu_seconds += self.processor_time.take_used().as_secs_f64();
         *usage
     }
 
-    /// Counts a pipeline that ran on another machine.
+    /// Counts a pipeline that ran for this tenant in another process, from its report.
     pub fn count_remote(&self, report: &Report) {
         self.count(report);
         let running_ms: f64 = report.activities.values().map(|activity| activity.running_ms).sum();
         self.usage.lock().cpu_seconds += running_ms / 1000.0;
     }
 
+    /// Counts all of a run but its processor time, which the executor measures.
     pub(crate) fn count(&self, report: &Report) {
         let mut usage = self.usage.lock();
         usage.runs += 1;
@@ -85,40 +91,94 @@ impl Meter {
         }
     }
 
-    /// What was last measured, and all that has been written since.
+    /// The bytes that the tenant has stored: what was last measured, and all that has been added since.
     pub fn stored(&self) -> u64 {
         self.stored.load(Relaxed)
     }
 
-    /// Replaces the count with a measurement that began when [`stored`](Self::stored) said `before`.
+    /// Corrects the count, once you have measured that the tenant's data takes up `bytes`.
+    ///
+    /// `before` is what [`stored`](Self::stored) said when you began to measure. What has been stored
+    /// since then stays counted.
     pub fn measured(&self, before: u64, bytes: u64) {
+        // This cannot fail, since the function always gives a value.
         let _ = self.stored.fetch_update(Relaxed, Relaxed, |now| Some((now + bytes).saturating_sub(before)));
     }
 
-    /// Counts `bytes` as stored, unless that would be more than the policy permits.
+    /// Counts `bytes` that you are about to store for the tenant. It fails with `storage-quota`, and
+    /// counts nothing, if that would be more than the policy permits.
     pub fn store(&self, bytes: u64) -> Result<(), Failure> {
-        let limit = self.storage.load(Relaxed);
-        let fits = |stored: u64| stored.checked_add(bytes).filter(|total| *total <= limit);
-        self.stored.fetch_update(Relaxed, Relaxed, fits).map(drop).map_err(|_| {
-            Failure::of(
-                Code::StorageQuota,
-                format!("this would go past the tenant's {} of storage", Size(limit)),
-            )
-            .hint("delete files, runs or components, or ask the operator for more")
-        })
+        let limit = self.storage_limit.load(Relaxed);
+        let add_if_it_fits = |stored: u64| stored.checked_add(bytes).filter(|total| *total <= limit);
+        if self.stored.fetch_update(Relaxed, Relaxed, add_if_it_fits).is_ok() {
+            return Ok(());
+        }
+        let message = format!("this would go past the tenant's {} of storage", Size(limit));
+        Err(Failure::of(Code::StorageQuota, message)
+            .hint("delete files, runs or components, or ask the operator for more"))
     }
 
-    /// Counts `bytes` as deleted.
+    /// Counts `bytes` of the tenant's data as deleted.
     pub fn release(&self, bytes: u64) {
         self.measured(bytes, 0);
     }
 
-    /// Counts `bytes` that have to be stored whatever the policy says.
+    /// Counts `bytes` that have to be stored whatever the policy says, such as the record of a run that
+    /// has happened already.
     pub fn overdraw(&self, bytes: u64) {
         self.stored.fetch_add(bytes, Relaxed);
     }
 
     pub(super) fn limit_storage(&self, limit: Option<Size>) {
-        self.storage.store(limit.map_or(u64::MAX, u64::from), Relaxed);
+        self.storage_limit.store(limit.map_or(u64::MAX, u64::from), Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ActivityReport;
+
+    fn meter() -> Meter {
+        Meter::new(&Executor::new().unwrap())
+    }
+
+    #[test]
+    fn only_an_overdraft_goes_past_the_quota() {
+        let meter = meter();
+        meter.limit_storage(Some(Size(100)));
+        meter.store(100).unwrap();
+        assert_eq!(meter.store(1).unwrap_err().code, Code::StorageQuota);
+        meter.overdraw(20);
+        assert_eq!(meter.stored(), 120);
+        meter.release(500);
+        assert_eq!(meter.stored(), 0);
+    }
+
+    #[test]
+    fn what_is_stored_during_a_measurement_stays_counted() {
+        let meter = meter();
+        meter.store(100).unwrap();
+        let before = meter.stored();
+        meter.store(5).unwrap();
+        meter.measured(before, 40);
+        assert_eq!(meter.stored(), 45);
+    }
+
+    #[test]
+    fn a_remote_run_is_counted_from_its_report() {
+        let mut report = Report::refused("id".into(), Failure::user("no", ""));
+        let activity = ActivityReport {
+            running_ms: 500.0,
+            waiting_ms: 1500.0,
+            peak_memory_bytes: 10,
+            ..Default::default()
+        };
+        report.activities.insert("a".into(), activity);
+        let meter = meter();
+        meter.count_remote(&report);
+        let expected =
+            Usage { cpu_seconds: 0.5, memory_byte_seconds: 20.0, runs: 1, failures: 1, ..Usage::default() };
+        assert_eq!(meter.usage(), expected);
     }
 }

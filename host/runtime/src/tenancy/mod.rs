@@ -1,44 +1,67 @@
 //! One tenant's view of a runtime: what it may reach, what it may consume, and what it has used.
+//!
+//! [`Runtime::confined`] makes a runtime that shares the sandbox and the compiled code of the first,
+//! and has an [`Account`] and a share of the processors of its own. The account's [`Policy`] is
+//! checked when a workflow is loaded and again as each run starts. A run keeps the account that it
+//! started with, so a change of policy never disturbs one that is under way.
 
 mod meter;
 mod policy;
 
+use std::path::Path;
 use std::sync::Arc;
 
-use sluicegate_workflow::Failure;
+use parking_lot::RwLock;
+use sluicegate_workflow::{Failure, Grants};
 
 pub use self::meter::{Meter, Usage};
 pub use self::policy::Policy;
 use crate::budget::Budget;
+use crate::executor::Executor;
 use crate::runtime::Shared;
-use crate::{LogLine, Runtime, Secrets};
+use crate::{Runtime, Secrets};
 
-/// What holds for a run from its start to its end.
+/// What a run is checked against, draws on and is counted in, from its start to its end.
 pub(crate) struct Account {
+    /// A runtime that is not confined has none.
     pub(crate) policy: Option<Policy>,
     pub(crate) budget: Arc<Budget>,
     pub(crate) meter: Arc<Meter>,
 }
 
+/// A runtime's account, which is replaced as a whole when its policy changes.
+pub(crate) type CurrentAccount = Arc<RwLock<Arc<Account>>>;
+
+impl Account {
+    /// Opens an account that has no policy yet, and whose meter counts the time of `executor`.
+    pub(crate) fn open(budget: Arc<Budget>, executor: &Executor) -> CurrentAccount {
+        let account = Self { policy: None, budget, meter: Arc::new(Meter::new(executor)) };
+        Arc::new(RwLock::new(Arc::new(account)))
+    }
+}
+
+/// These methods are for a host that runs the workflows of several tenants.
 impl Runtime {
     /// The same runtime for one tenant, who has these secrets, can do only what `policy` permits, and
     /// gets as much of the processors as any other tenant that wants them.
+    ///
+    /// Make one for each tenant and keep it, since each call begins a new quota and a new meter.
     #[must_use]
     pub fn confined(&self, policy: Policy, secrets: Arc<dyn Secrets>) -> Self {
-        let executor = self.executor().share();
-        let (budget, meter) = (self.sandbox().budget.clone(), Arc::new(Meter::new(&executor)));
-        let account = Arc::new(Arc::new(Account { policy: None, budget, meter }).into());
-        let confined =
-            Self { shared: Arc::new(Shared { executor, secrets, account, ..Shared::clone(&self.shared) }) };
+        let executor = self.executor().for_new_tenant();
+        let account = Account::open(self.sandbox().budget.clone(), &executor);
+        let shared = Shared { executor, secrets, account, ..Shared::clone(&self.shared) };
+        let confined = Self { shared: Arc::new(shared) };
         confined.set_policy(policy);
         confined
     }
 
-    /// Changes the policy for all that starts from now on, even if it was loaded before.
+    /// Changes a tenant's policy for all that starts from now on, even if it was loaded before.
     pub fn set_policy(&self, policy: Policy) {
         let mut account = self.shared.account.write();
         let budget = match &account.policy {
-            Some(old) if (old.activities, old.memory) == (policy.activities, policy.memory) => {
+            // The budget is kept if it can be, since it knows what is running.
+            Some(old) if old.activities == policy.activities && old.memory == policy.memory => {
                 account.budget.clone()
             }
             _ => self.sandbox().budget.part(policy.activities, policy.memory),
@@ -47,30 +70,31 @@ impl Runtime {
         *account = Arc::new(Account { policy: Some(policy), budget, meter: account.meter.clone() });
     }
 
-    /// Its policy, if it is confined.
+    /// The tenant's policy, if this runtime is [confined](Self::confined).
     pub fn policy(&self) -> Option<Policy> {
         self.account().policy.clone()
     }
 
-    /// What it has used.
+    /// The count of what the tenant has used, for billing and for its quota of storage.
     pub fn meter(&self) -> Arc<Meter> {
         self.account().meter.clone()
     }
 
-    /// The memory that its guests and pipes hold now.
+    /// The bytes of memory that guests and pipes hold now, for monitoring. They are the tenant's own
+    /// if its policy sets `memory` or `activities`, and otherwise the whole process's.
     pub fn memory_in_use(&self) -> u64 {
         self.account().budget.memory.used() as u64
     }
 
-    /// Checks that its policy covers `wanted`, whose folders are relative to `folder`.
-    pub fn permit(&self, wanted: &crate::Grants, folder: &std::path::Path) -> Result<(), Failure> {
-        self.account().policy.iter().try_for_each(|policy| policy.permit(wanted, folder))
-    }
-
-    /// The same runtime, whose log lines go elsewhere.
-    #[must_use]
-    pub fn logging_to(&self, logger: impl Fn(LogLine) + Send + Sync + 'static) -> Self {
-        Self { shared: Arc::new(Shared { logger: Arc::new(logger), ..Shared::clone(&self.shared) }) }
+    /// Checks that the tenant's policy covers `wanted`, whose folders are relative to `folder`.
+    ///
+    /// Pipelines are checked without this. Call it before you open or fetch something yourself on a
+    /// tenant's behalf. A runtime that is not confined permits everything.
+    pub fn permit(&self, wanted: &Grants, folder: &Path) -> Result<(), Failure> {
+        match &self.account().policy {
+            Some(policy) => policy.permit(wanted, folder),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn account(&self) -> Arc<Account> {

@@ -29,54 +29,108 @@ pub struct Policy {
 }
 
 impl Policy {
+    /// Checks that it covers `wanted`, whose folders are relative to `folder`.
     pub(crate) fn permit(&self, wanted: &Grants, folder: &Path) -> Result<(), Failure> {
         if wanted.is_empty() {
             return Ok(());
         }
-        let (lacking, whom, advice) = match &self.base {
-            Some(base) => (
-                resolved(&self.grants, base).lacking(&resolved(wanted, folder)),
-                "this worker",
-                "start the worker with the matching `--allow-…`",
-            ),
-            None => {
-                let lacking = Grants { secrets: Vec::new(), ..self.grants.lacking(wanted) };
-                let folders =
-                    "a folder is relative to the tenant's files, and cannot leave those that it was given";
-                let advice = if lacking.net.is_empty() { folders } else { "ask the operator to grant it" };
-                (lacking, "this tenant", advice)
-            }
-        };
+        match &self.base {
+            Some(base) => self.permit_on_worker(base, wanted, folder),
+            None => self.permit_for_tenant(wanted),
+        }
+    }
+
+    fn permit_on_worker(&self, base: &Path, wanted: &Grants, folder: &Path) -> Result<(), Failure> {
+        let lacking = with_real_folders(&self.grants, base).lacking(&with_real_folders(wanted, folder));
         if lacking.is_empty() {
             return Ok(());
         }
-        Err(Failure::of(Code::NotGranted, format!("{whom} may not grant `{lacking}`")).hint(advice))
+        Err(Failure::of(Code::NotGranted, format!("this worker may not grant `{lacking}`"))
+            .hint("start the worker with the matching `--allow-…`"))
     }
 
-    /// The timeout that holds in place of `own`.
-    pub fn cap(&self, own: Option<Duration>) -> Option<Duration> {
+    fn permit_for_tenant(&self, wanted: &Grants) -> Result<(), Failure> {
+        // All the secrets that a tenant can name are its own.
+        let lacking = Grants { secrets: Vec::new(), ..self.grants.lacking(wanted) };
+        if lacking.is_empty() {
+            return Ok(());
+        }
+        let hint = if lacking.net.is_empty() {
+            "a folder is relative to the tenant's files, and cannot leave those that it was given"
+        } else {
+            "ask the operator to grant it"
+        };
+        Err(Failure::of(Code::NotGranted, format!("this tenant may not grant `{lacking}`")).hint(hint))
+    }
+
+    /// The shorter of a workflow's own timeout and `run_time`.
+    pub(crate) fn cap_timeout(&self, own: Option<Duration>) -> Option<Duration> {
         own.into_iter().chain(Span::limit(self.run_time)).min()
     }
 }
 
-/// The grants with each folder as where it really is.
-fn resolved(grants: &Grants, folder: &Path) -> Grants {
-    let real = |written: &String| {
-        let mut path = PathBuf::new();
-        for part in folder.join(written).components() {
-            if part == Component::ParentDir {
-                _ = path.pop()
-            } else {
-                path.push(part)
-            }
-            // A folder that is to be written need not be there yet.
-            path = path.canonicalize().unwrap_or(path);
-        }
-        path.display().to_string()
-    };
+fn with_real_folders(grants: &Grants, base: &Path) -> Grants {
+    let real = |folder: &String| real_path(&base.join(folder)).display().to_string();
     Grants {
         read: grants.read.iter().map(real).collect(),
         write: grants.write.iter().map(real).collect(),
         ..grants.clone()
+    }
+}
+
+/// Follows symbolic links and `..` one part at a time, since a folder that is to be written need not
+/// be there yet.
+fn real_path(path: &Path) -> PathBuf {
+    let mut real = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            real.pop();
+        } else {
+            real.push(part);
+        }
+        if let Ok(canonical) = real.canonicalize() {
+            real = canonical;
+        }
+    }
+    real
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn writing(folder: &str) -> Grants {
+        Grants { write: vec![folder.to_owned()], ..Grants::default() }
+    }
+
+    #[test]
+    fn a_worker_judges_a_folder_by_where_it_really_is() {
+        let temporary = tempfile::tempdir().unwrap();
+        let base = temporary.path();
+        std::fs::create_dir(base.join("data")).unwrap();
+        std::os::unix::fs::symlink(base, base.join("data/link")).unwrap();
+        let policy = Policy { grants: writing("data"), base: Some(base.to_owned()), ..Policy::default() };
+
+        assert!(policy.permit(&writing("not/there/yet"), &base.join("data")).is_ok());
+        for outside in ["data/link", "data/new/../.."] {
+            assert_eq!(policy.permit(&writing(outside), base).unwrap_err().code, Code::NotGranted);
+        }
+    }
+
+    #[test]
+    fn a_tenant_may_name_any_secret_and_a_worker_only_those_listed() {
+        let wanted = Grants { secrets: vec!["TOKEN".into()], ..Grants::default() };
+        assert!(Policy::default().permit(&wanted, Path::new(".")).is_ok());
+        let worker = Policy { base: Some(".".into()), ..Policy::default() };
+        assert!(worker.permit(&wanted, Path::new(".")).is_err());
+    }
+
+    #[test]
+    fn the_shorter_timeout_holds() {
+        let seconds = |count| Some(Duration::from_secs(count));
+        let policy = Policy { run_time: seconds(10).map(Span), ..Policy::default() };
+        assert_eq!(policy.cap_timeout(None), seconds(10));
+        assert_eq!(policy.cap_timeout(seconds(60)), seconds(10));
+        assert_eq!(policy.cap_timeout(seconds(1)), seconds(1));
     }
 }
