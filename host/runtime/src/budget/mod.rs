@@ -74,12 +74,20 @@ impl Budget {
         Self::with_pools(instances, ResourcePool::memory(memory), descriptors)
     }
 
-    /// A tenant's part of it. However they are set, no part has all of the descriptors.
+    /// A tenant's part of it, in which a limit that is absent is this budget's own. A part has a
+    /// quarter of the descriptors. A tenant with neither limit has no part, and shares this budget.
     pub(crate) fn part(self: &Arc<Self>, instances: Option<u32>, memory: Option<Size>) -> Arc<Self> {
-        let Some((instances, memory)) = instances.zip(memory) else { return self.clone() };
-        let instances = instances.clamp(1, self.total_instances);
-        let message = format!("the tenant's {memory} of memory is in use");
-        let memory = self.memory.part(memory.bytes(), Failure::of(Code::MemoryQuota, message));
+        if instances.is_none() && memory.is_none() {
+            return self.clone();
+        }
+        let instances = instances.unwrap_or(self.total_instances).clamp(1, self.total_instances);
+        let memory = match memory {
+            Some(limit) => {
+                let message = format!("the tenant's {limit} of memory is in use");
+                self.memory.part(limit.bytes(), Failure::of(Code::MemoryQuota, message))
+            }
+            None => self.memory.unlimited_part(),
+        };
         let exhausted =
             Failure::of(Code::DescriptorsQuota, "the tenant's files and connections are all in use");
         let descriptors = self.descriptors.part(self.descriptors.limit / 4, exhausted);

@@ -32,6 +32,11 @@ impl ResourcePool {
         Arc::new(Self { used: AtomicUsize::new(0), limit, exhausted, parent: Some(self.clone()) })
     }
 
+    /// A pool that may take all of this one, and that counts its own use.
+    pub(super) fn unlimited_part(self: &Arc<Self>) -> Arc<Self> {
+        self.part(self.limit, self.exhausted.clone())
+    }
+
     pub(crate) fn used(&self) -> usize {
         self.used.load(Relaxed)
     }

@@ -101,3 +101,32 @@ impl Runtime {
         self.shared.account.read().clone()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use sluicegate_workflow::{Code, Size};
+
+    use super::*;
+    use crate::budget::Demand;
+
+    fn budget_under(policy: Policy) -> Arc<Budget> {
+        let runtime = Runtime::builder().instances(4).memory(Size::mib(8)).cache(None).build().unwrap();
+        runtime.confined(policy, Arc::new(|_: &str| None)).account().budget.clone()
+    }
+
+    #[test]
+    fn memory_holds_without_a_limit_on_activities() {
+        let budget = budget_under(Policy { memory: Some(Size::mib(1)), ..Policy::default() });
+        assert_eq!(budget.memory.reservation().grow(2 << 20).unwrap_err().code, Code::MemoryQuota);
+        assert!(budget.check(Demand { instances: 4, memory: 0 }).is_ok());
+    }
+
+    #[test]
+    fn activities_hold_without_a_limit_on_memory() {
+        let budget = budget_under(Policy { activities: Some(2), ..Policy::default() });
+        let refusal = budget.check(Demand { instances: 3, memory: 0 }).unwrap_err();
+        assert_eq!(refusal.code, Code::TooManyInstances);
+        assert!(budget.memory.reservation().grow(8 << 20).is_ok());
+        assert_eq!(budget.memory.reservation().grow(9 << 20).unwrap_err().code, Code::MemoryExhausted);
+    }
+}

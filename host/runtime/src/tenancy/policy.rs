@@ -18,9 +18,9 @@ pub struct Policy {
     pub base: Option<PathBuf>,
     /// Whether `sql-query` and `sql-load` may open SQLite files, which they do outside the sandbox.
     pub sqlite: bool,
-    /// How many activities may exist at once. It counts only together with `memory`.
+    /// How many activities may exist at once. More wait, and a single pipeline with more is refused.
     pub activities: Option<u32>,
-    /// The memory that all of its guests and pipes share.
+    /// The memory that all of its guests and pipes share. Going past it fails with `memory-quota`.
     pub memory: Option<Size>,
     /// The longest that a pipeline, or a call of an agent, may take.
     pub run_time: Option<Span>,
