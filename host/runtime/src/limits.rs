@@ -20,18 +20,23 @@ pub(crate) const RANDOM_BYTES: u64 = 1 << 20;
 pub(crate) const LOG: Size = Size::mib(1);
 pub(crate) const LOG_LINE: usize = 8 << 10;
 pub(crate) const ERROR_TEXT: usize = 8 << 10;
+/// How much of a name or a code from a guest is quoted in a message.
+pub(crate) const QUOTED_NAME: usize = 128;
 pub(crate) const ERROR_CAUSES: usize = 16;
 pub(crate) const ERROR_DETAILS: usize = 64 << 10;
 /// How long a terminated activity has to clean up, before it is interrupted.
 pub const GRACE: Duration = Duration::from_millis(250);
 
 // Pipes.
+/// The capacity that a pipe starts with.
 pub(crate) const PIPE: usize = 512 << 10;
+/// The default for `max_block`.
 pub(crate) const BLOCK: Size = Size::mib(16);
 /// How much larger than its largest possible block a batch may be.
 pub(crate) const BATCH_SLACK: Size = Size::mib(16);
 pub(crate) const LABEL: usize = 4 << 10;
 pub(crate) const LIST_DEPTH: usize = 256;
+/// The default for `max_buffer`.
 pub(crate) const STALL_BUFFER: Size = Size::mib(64);
 pub(crate) const REPORT_OUTPUTS: Size = Size::mib(4);
 

@@ -60,7 +60,7 @@ impl Runtime {
         let mut settings =
             ActivitySettings::of(&component.description().name, activity, source.folder.clone());
         settings.timeout = self.policy().unwrap_or_default().cap_timeout(settings.timeout);
-        settings.advice = advice(activity, &component, unmet.as_ref());
+        settings.hints = advice(activity, &component, unmet.as_ref());
         let unmet_needs = unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect();
         Ok(Service {
             runtime: self.clone(),
@@ -95,8 +95,7 @@ impl Service {
         let activity = ActivityState::new(
             self.settings.clone(),
             Arc::new(RunState::new(
-                crate::advanced::new_run_id(),
-                1,
+                crate::sandbox::Attempt::first(crate::advanced::new_run_id()),
                 vault,
                 shared.logger().clone(),
                 self.runtime.account(),
@@ -128,7 +127,7 @@ impl Service {
         let entry = Entry { id: id.to_owned(), xml: xml.to_owned() };
         self.call(move |Instance { store, guest, activity, .. }| {
             Box::pin(async move {
-                *activity.run.work.lock() = work;
+                *activity.run.attempt.lock() = crate::sandbox::Attempt { key: work.0, number: work.1 };
                 let guest = guest.as_ref().ok_or_else(not_running)?;
                 let answer = if deleted {
                     guest.call_consume_deleted_entry(store, &entry).await
@@ -170,7 +169,7 @@ impl Service {
         let _abandon_if_dropped = abandoned.clone().drop_guard();
         let work = async move {
             let activity = instance.activity.clone();
-            instance.store.data_mut().renew();
+            instance.store.data_mut().begin_call();
             match abandoned
                 .run_until_cancelled(shared.sandbox().supervise(&activity, |_| None, call(&mut instance)))
                 .await

@@ -89,7 +89,12 @@ impl LinkedComponent {
         account.budget.check(self.demand)?;
         // Not among its tenant's activities, which may all be busy for an hour.
         let admission = runtime.sandbox().budget.admit(self.demand).await;
-        let run_state = RunState::new(String::new(), 1, Vault::default(), Arc::new(drop), account);
+        let run_state = RunState::new(
+            crate::sandbox::Attempt::first(String::new()),
+            Vault::default(),
+            Arc::new(drop),
+            account,
+        );
         let activity = ActivityState::new(
             Arc::new(ActivitySettings::of(label, &limits, Default::default())),
             Arc::new(run_state),

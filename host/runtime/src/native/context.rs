@@ -12,7 +12,7 @@ use super::stash::Stash;
 use super::{Error, Input, Output};
 use crate::pipes::{Ending, NodeId, PipeSet, PipeWriter};
 use crate::sandbox::ActivityState;
-use crate::{Level, Network, Policy, Runtime};
+use crate::{Level, Network, Policy, Progress, Runtime};
 
 /// One run of a native activity.
 pub struct Context {
@@ -95,7 +95,7 @@ impl Context {
 
     /// Whether there may be another attempt with the same idempotency key, as in a recorded run.
     pub fn may_be_repeated(&self) -> bool {
-        self.activity.run.is_recorded
+        self.activity.run.may_be_repeated
     }
 
     /// Adds a line to the run's log, with the run's secrets hidden.
@@ -105,7 +105,7 @@ impl Context {
 
     /// Shows in the report how much is done, in a unit of the activity's own.
     pub fn progress(&self, done: u64) {
-        self.activity.advance(done);
+        self.activity.set_progress(Progress { done, total: None });
     }
 
     /// Connects to the origin of `url`, if `allow.net` grants it and its addresses.

@@ -132,7 +132,7 @@ impl PreparedPipeline {
             let mut settings =
                 ActivitySettings::of(&name, activity, program.workflow.source().folder.clone());
             let unmet = unmet_need(activity, &description).filter(|_| !config.pending);
-            settings.advice = advice(activity, &component, unmet.as_ref());
+            settings.hints = advice(activity, &component, unmet.as_ref());
             unmet_needs.extend(
                 unmet.map(|failure| program.workflow.locate(&at.child("allow"), failure.in_activity(&name))),
             );

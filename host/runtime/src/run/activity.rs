@@ -46,8 +46,9 @@ pub(super) async fn run(
         Err(failure) => return pipe_set.end(node, Ending::Failed(failure)),
     };
     let ends = GuestPipes::new(pipe_set, node, max_batch);
-    let (inputs, outputs) = ends.handles();
-    store.data_mut().ends = Some(ends);
+    let inputs = ends.input_handles();
+    let outputs = ends.output_handles();
+    store.data_mut().pipes = Some(ends);
 
     let ending = {
         let work = pin!(async {
@@ -59,7 +60,7 @@ pub(super) async fn run(
             .await
             .map_or_else(halted, |result| activity.ending(result))
     };
-    if let (Ending::Returned, Some(ends)) = (&ending, &mut store.data_mut().ends) {
+    if let (Ending::Returned, Some(ends)) = (&ending, &mut store.data_mut().pipes) {
         // An error here has been recorded as the activity's own.
         let _ = PipeWriter::finish_on_return(&mut ends.writers);
     }

@@ -74,7 +74,7 @@ impl ActiveRun {
         let mut report = Report::new(self.id.clone());
         let outcome = self.pipe_set.outcome();
         for (mut measured, activity) in outcome.activities.into_iter().zip(&self.activities) {
-            activity.measure(&mut measured);
+            activity.add_figures(&mut measured);
             measured.error = measured.error.map(|error| activity.run.vault.clean(error));
             report.activities.insert(activity.settings.name.clone(), measured);
         }

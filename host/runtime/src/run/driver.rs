@@ -64,11 +64,11 @@ impl Run<'_> {
             required.map_err(|failure| failure.in_activity(&stage.settings.name))?;
         }
         let logger = self.logger.take().unwrap_or_else(|| shared.logger().clone());
-        let (is_recorded, key) = (self.key.is_some(), self.key.take().unwrap_or_else(|| id.to_owned()));
+        let (may_be_repeated, key) = (self.key.is_some(), self.key.take().unwrap_or_else(|| id.to_owned()));
         Ok(Arc::new(RunState {
-            is_recorded,
+            may_be_repeated,
             stash: self.stash.take(),
-            ..RunState::new(key, self.attempt, vault, logger, account)
+            ..RunState::new(crate::sandbox::Attempt { key, number: self.attempt }, vault, logger, account)
         }))
     }
 

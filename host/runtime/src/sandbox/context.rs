@@ -1,11 +1,11 @@
 //! The contract's `context` interface.
 
-use sluicegate_workflow::{Failure, Grants};
+use sluicegate_workflow::Grants;
 use wasmtime::component::{HasSelf, Linker};
 
 use super::Guest;
 use super::bindings::context;
-use crate::{Level, Progress};
+use crate::{Level, Progress, limits};
 
 pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     context::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
@@ -23,25 +23,29 @@ impl context::Host for Guest {
     }
 
     fn progress(&mut self, done: u64, total: Option<u64>) {
-        *self.activity.progress.lock() = Some(Progress { done, total });
+        self.activity.set_progress(Progress { done, total });
     }
 
     fn secret(&mut self, name: String) -> Option<String> {
-        if self.activity.settings.grants.secrets.contains(&name) {
-            let value = self.activity.run.vault.require(&name);
-            return value
-                .inspect_err(|missing: &Failure| self.activity.deny(missing))
-                .ok()
-                .map(str::to_owned);
+        let vault = &self.activity.run.vault;
+        // The vault holds the secrets of the whole run, and this activity may not be granted them all.
+        if !self.activity.settings.grants.secrets.contains(&name) {
+            let name = vault.hide(name, limits::QUOTED_NAME);
+            let message = format!("the secret `{name}` is not granted");
+            self.activity.deny_without_grant(message, &Grants { secrets: vec![name], ..Grants::default() });
+            return None;
         }
-        let name = self.activity.run.vault.hide(name, 128);
-        let what = format!("the secret `{name}` is not granted");
-        self.activity.deny_for_want_of(what, &Grants { secrets: vec![name], ..Grants::default() });
-        None
+        match vault.require(&name) {
+            Ok(value) => Some(value.to_owned()),
+            Err(missing) => {
+                self.activity.deny(&missing);
+                None
+            }
+        }
     }
 
     fn attempt(&mut self) -> u32 {
-        self.activity.run.work.lock().1
+        self.activity.run.attempt.lock().number
     }
 
     fn idempotency_key(&mut self) -> String {

@@ -19,6 +19,7 @@ pub(crate) enum Addressing {
     Checked,
 }
 
+/// The settings that the runtime and its compiler process have to agree on.
 pub(crate) fn config(addressing: Addressing) -> Config {
     let mut config = Config::new();
     config
@@ -54,9 +55,9 @@ pub(crate) fn create(instances: u32) -> wasmtime::Result<(Engine, Addressing)> {
     if PoolingAllocationConfig::is_pagemap_scan_available() {
         pool.pagemap_scan(Enabled::Yes).linear_memory_keep_resident(512 << 10).table_keep_resident(64 << 10);
     }
-    match Engine::new(
-        config(Addressing::Reserved).allocation_strategy(InstanceAllocationStrategy::Pooling(pool)),
-    ) {
+    let mut pooled = config(Addressing::Reserved);
+    pooled.allocation_strategy(InstanceAllocationStrategy::Pooling(pool));
+    match Engine::new(&pooled) {
         Ok(engine) => Ok((engine, Addressing::Reserved)),
         Err(error) => {
             tracing::debug!("no pool of instances, so each is allocated on demand: {error:#}");

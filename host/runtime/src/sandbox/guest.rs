@@ -10,18 +10,21 @@ use wasmtime_wasi_http::{WasiHttpCtx, WasiHttpCtxView, WasiHttpView};
 
 use super::engine::{self, Addressing};
 use super::files::Files;
-use super::http::Requests;
-use super::limiter::Limiter;
-use super::logs::{Printer, Stream};
+use super::http::HttpRequests;
+use super::limiter::MemoryLimiter;
+use super::logs::Stream;
+use super::stdio::StdioWriter;
 use super::ticker::Ticker;
 use super::{ActivityState, GuestPipes, context, files, http, pipes, supervise};
 use crate::budget::Budget;
 use crate::{Network, limits};
 
+/// What all guests of a process share.
 pub(crate) struct Sandbox {
     pub(crate) engine: Engine,
     pub(crate) addressing: Addressing,
     pub(crate) linker: Linker<Guest>,
+    /// The process's budget. A run draws on its account's, which may be a part of this.
     pub(crate) budget: Arc<Budget>,
     pub(crate) network: Arc<Network>,
     pub(super) ticker: Ticker,
@@ -33,10 +36,11 @@ pub(crate) struct Guest {
     pub(super) table: ResourceTable,
     pub(super) wasi: WasiCtx,
     pub(super) files: Files,
-    pub(crate) ends: Option<GuestPipes>,
+    /// A call of `describe`, or of an agent, has none.
+    pub(crate) pipes: Option<GuestPipes>,
     http: WasiHttpCtx,
-    requests: Requests,
-    limiter: Limiter,
+    requests: HttpRequests,
+    limiter: MemoryLimiter,
 }
 
 impl Sandbox {
@@ -48,6 +52,7 @@ impl Sandbox {
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
         context::add_to_linker(&mut linker)?;
         pipes::add_to_linker(&mut linker)?;
+        // These replace some of WASI's functions with ones that have limits.
         linker.allow_shadowing(true);
         files::add_to_linker(&mut linker)?;
         http::add_to_linker(&mut linker)?;
@@ -62,9 +67,10 @@ impl Sandbox {
         activity: &Arc<ActivityState>,
         max_batch: usize,
     ) -> Result<Store<Guest>, Failure> {
-        let (budget, mut wasi) = (&activity.run.account.budget, WasiCtx::builder());
-        wasi.stdout(Printer(activity.clone(), Stream::Stdout))
-            .stderr(Printer(activity.clone(), Stream::Stderr))
+        let budget = &activity.run.account.budget;
+        let mut wasi = WasiCtx::builder();
+        wasi.stdout(StdioWriter { activity: activity.clone(), stream: Stream::Stdout })
+            .stderr(StdioWriter { activity: activity.clone(), stream: Stream::Stderr })
             .max_random_size(limits::RANDOM_BYTES)
             .allow_tcp(false)
             .allow_udp(false)
@@ -79,10 +85,10 @@ impl Sandbox {
             table,
             wasi: wasi.build(),
             files,
-            ends: None,
+            pipes: None,
             http,
-            requests: Requests::new(activity, &self.network, &budget.descriptors),
-            limiter: Limiter { activity: activity.clone(), charge: budget.memory.reservation() },
+            requests: HttpRequests::new(activity, &self.network, &budget.descriptors),
+            limiter: MemoryLimiter { activity: activity.clone(), reservation: budget.memory.reservation() },
         };
 
         let mut store = Store::new(&self.engine, guest);
@@ -92,11 +98,7 @@ impl Sandbox {
         store.set_max_component_handles(8 * limits::HANDLES);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|_| {
-            Ok(if supervise::slice_is_over() {
-                UpdateDeadline::Yield(1)
-            } else {
-                UpdateDeadline::Continue(1)
-            })
+            Ok(if supervise::should_yield() { UpdateDeadline::Yield(1) } else { UpdateDeadline::Continue(1) })
         });
         Ok(store)
     }
@@ -104,9 +106,11 @@ impl Sandbox {
 
 impl Guest {
     /// Starts afresh what counts for one call of a long-lived instance.
-    pub(crate) fn renew(&mut self) {
+    pub(crate) fn begin_call(&mut self) {
         self.activity.denials.lock().clear();
-        self.files.quota.iter().for_each(super::disk::Quota::renew);
+        if let Some(quota) = &self.files.quota {
+            quota.reset();
+        }
     }
 }
 

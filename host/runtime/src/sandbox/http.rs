@@ -1,4 +1,11 @@
 //! Outgoing `wasi:http`, to granted origins only.
+//!
+//! A guest has no sockets. It hands the host a request, and the host sends it with a client from
+//! [`Network`], which checks the origin and every address that its name resolves to. A redirect is
+//! handed back like any other response, so the request that follows it is checked too.
+//!
+//! A request that is refused fails with WASI's own error, and the reason is noted as a denial. Bodies
+//! stream in both directions, and the guest's store owns them, so a request ends when its guest does.
 
 use std::io;
 use std::pin::Pin;
@@ -23,7 +30,7 @@ use crate::{Network, limits};
 
 const LONGEST_METHOD: usize = 64;
 
-type Done = Box<dyn Future<Output = Result<(), Error>> + Send>;
+type Completion = Box<dyn Future<Output = Result<(), Error>> + Send>;
 
 pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
     // wasmtime bounds every other part of a request that it keeps in the host's memory.
@@ -38,7 +45,7 @@ pub(super) fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> 
     )
 }
 
-pub(super) struct Requests {
+pub(super) struct HttpRequests {
     activity: Arc<ActivityState>,
     network: Arc<Network>,
     descriptors: Arc<ResourcePool>,
@@ -47,12 +54,12 @@ pub(super) struct Requests {
 }
 
 /// What a request holds until its response has been read or dropped.
-struct Slot {
+struct RequestSlot {
     _open: Arc<()>,
     _descriptor: Reservation,
 }
 
-impl Requests {
+impl HttpRequests {
     pub(super) fn new(
         activity: &Arc<ActivityState>,
         network: &Arc<Network>,
@@ -66,38 +73,53 @@ impl Requests {
         }
     }
 
-    fn admit(
-        &self,
-        request: http::Request<WasiBody>,
-    ) -> Result<(reqwest::Client, reqwest::Request, Slot), Error> {
-        let refuse = |error: Error| move |refusal: Failure| (self.activity.deny(&refusal), error).1;
+    /// Checks a request against the grants and the limits.
+    fn admit(&self, request: http::Request<WasiBody>) -> Result<Admitted, Error> {
         let (parts, body) = request.into_parts();
         // This one parse decides both what is checked and where the request goes.
         let url = url::Url::parse(&parts.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
+        let decompress = false;
         let client = self
             .network
-            .client(&url, &self.activity.settings.grants, false)
-            .map_err(refuse(Error::HttpRequestDenied))?;
+            .client(&url, &self.activity.settings.grants, decompress)
+            .map_err(|refusal| self.deny(&refusal, Error::HttpRequestDenied))?;
         if parts.method == http::Method::CONNECT {
-            return Err(refuse(Error::HttpRequestDenied)(Failure::of(
-                Code::NotPermitted,
-                "guests cannot open tunnels",
-            )));
+            let refusal = Failure::of(Code::NotPermitted, "guests cannot open tunnels");
+            return Err(self.deny(&refusal, Error::HttpRequestDenied));
         }
-        let mut slot = Slot { _open: self.open.clone(), _descriptor: self.descriptors.reservation() };
-        if Arc::strong_count(&self.open) > limits::OPEN_REQUESTS + 1 {
+        let slot = self.take_slot().map_err(|refusal| self.deny(&refusal, Error::ConnectionLimitReached))?;
+        let mut request = reqwest::Request::new(parts.method, url);
+        *request.headers_mut() = parts.headers;
+        *request.body_mut() = Some(reqwest::Body::wrap(RequestBody { body: Mutex::new(body) }));
+        Ok(Admitted { client, request, slot })
+    }
+
+    fn take_slot(&self) -> Result<RequestSlot, Failure> {
+        let open_requests = Arc::strong_count(&self.open) - 1;
+        if open_requests >= limits::OPEN_REQUESTS {
             let message = format!("it has more than {} requests open", limits::OPEN_REQUESTS);
-            return Err(refuse(Error::ConnectionLimitReached)(Failure::of(Code::HandleLimit, message)));
+            return Err(Failure::of(Code::HandleLimit, message));
         }
-        slot._descriptor.grow(1).map_err(refuse(Error::ConnectionLimitReached))?;
-        let mut outgoing = reqwest::Request::new(parts.method, url);
-        *outgoing.headers_mut() = parts.headers;
-        *outgoing.body_mut() = Some(reqwest::Body::wrap(Shared(Mutex::new(body))));
-        Ok((client, outgoing, slot))
+        let mut descriptor = self.descriptors.reservation();
+        descriptor.grow(1)?;
+        Ok(RequestSlot { _open: self.open.clone(), _descriptor: descriptor })
+    }
+
+    /// Notes why a request is refused, and passes on the error that the guest gets.
+    fn deny(&self, refusal: &Failure, error: Error) -> Error {
+        self.activity.deny(refusal);
+        error
     }
 }
 
-impl WasiHttpHooks for Requests {
+/// A request that may be sent.
+struct Admitted {
+    client: reqwest::Client,
+    request: reqwest::Request,
+    slot: RequestSlot,
+}
+
+impl WasiHttpHooks for HttpRequests {
     fn set_host_header(&mut self) -> bool {
         false
     }
@@ -106,30 +128,32 @@ impl WasiHttpHooks for Requests {
         &mut self,
         request: http::Request<WasiBody>,
         options: Option<RequestOptions>,
-        _: Done,
-    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Done), Error>> + Send> {
-        let (admitted, activity, options) =
-            (self.admit(request), self.activity.clone(), options.unwrap_or_default());
-        // The guest's store owns this future, so the request ends when the guest's time does.
+        _: Completion,
+    ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Completion), Error>> + Send> {
+        let admitted = self.admit(request);
+        let activity = self.activity.clone();
+        let options = options.unwrap_or_default();
         Box::new(async move {
-            let (client, request, slot) = admitted?;
-            let patience = options
+            let Admitted { client, request, slot } = admitted?;
+            let head_timeout = options
                 .first_byte_timeout
                 .unwrap_or(Duration::MAX)
                 .saturating_add(options.connect_timeout.unwrap_or_default());
-            let response = tokio::time::timeout(patience, client.execute(request))
-                .await
-                .map_err(|_| Error::HttpResponseTimeout)?;
-            let response = http::Response::from(response.map_err(|error| translate(&error, &activity))?);
-            let patience = options.between_bytes_timeout;
-            let response =
-                response.map(|body| Incoming { body, patience, timer: None, _slot: slot }.boxed_unsync());
-            Ok((response, Box::new(async { Ok(()) }) as Done))
+            let response = match tokio::time::timeout(head_timeout, client.execute(request)).await {
+                Ok(Ok(response)) => http::Response::from(response),
+                Ok(Err(error)) => return Err(for_guest(&error, &activity)),
+                Err(_) => return Err(Error::HttpResponseTimeout),
+            };
+            let idle_timeout = options.between_bytes_timeout;
+            let response = response
+                .map(|body| ResponseBody { body, idle_timeout, timer: None, _slot: slot }.boxed_unsync());
+            Ok((response, Box::new(async { Ok(()) }) as Completion))
         })
     }
 }
 
-fn translate(error: &reqwest::Error, activity: &ActivityState) -> Error {
+/// WASI's name for what went wrong with a request.
+fn for_guest(error: &reqwest::Error, activity: &ActivityState) -> Error {
     if let Some(refusal) = Network::refusal(error) {
         if refusal.kind == sluicegate_workflow::ErrorKind::Temporary {
             return Error::DnsError { rcode: Some(refusal.message.clone()), info_code: None };
@@ -148,9 +172,11 @@ fn translate(error: &reqwest::Error, activity: &ActivityState) -> Error {
 }
 
 /// Makes a request's body `Sync`, as reqwest wants it.
-struct Shared(Mutex<WasiBody>);
+struct RequestBody {
+    body: Mutex<WasiBody>,
+}
 
-impl Body for Shared {
+impl Body for RequestBody {
     type Data = Bytes;
     type Error = Error;
 
@@ -158,27 +184,27 @@ impl Body for Shared {
         mut self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
-        Pin::new(self.0.get_mut()).poll_frame(cx)
+        Pin::new(self.body.get_mut()).poll_frame(cx)
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.lock().is_end_stream()
+        self.body.lock().is_end_stream()
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.0.lock().size_hint()
+        self.body.lock().size_hint()
     }
 }
 
-/// A response's body.
-struct Incoming {
+struct ResponseBody {
     body: reqwest::Body,
-    patience: Option<Duration>,
+    /// The longest wait for the next piece.
+    idle_timeout: Option<Duration>,
     timer: Option<Pin<Box<tokio::time::Sleep>>>,
-    _slot: Slot,
+    _slot: RequestSlot,
 }
 
-impl Body for Incoming {
+impl Body for ResponseBody {
     type Data = Bytes;
     type Error = Error;
 
@@ -190,8 +216,9 @@ impl Body for Incoming {
             self.timer = None;
             return Poll::Ready(frame.map(|frame| frame.map_err(|_| Error::HttpResponseIncomplete)));
         }
-        let Some(patience) = self.patience else { return Poll::Pending };
-        ready!(self.timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(patience))).as_mut().poll(cx));
+        let Some(idle_timeout) = self.idle_timeout else { return Poll::Pending };
+        let timer = self.timer.get_or_insert_with(|| Box::pin(tokio::time::sleep(idle_timeout)));
+        ready!(timer.as_mut().poll(cx));
         Poll::Ready(Some(Err(Error::ConnectionReadTimeout)))
     }
 }

@@ -10,26 +10,26 @@ use super::ActivityState;
 use crate::budget::Reservation;
 use crate::limits;
 
-pub(super) struct Limiter {
+pub(super) struct MemoryLimiter {
     pub(super) activity: Arc<ActivityState>,
-    pub(super) charge: Reservation,
+    pub(super) reservation: Reservation,
 }
 
-impl Limiter {
+impl MemoryLimiter {
     /// Past a limit it traps. Told "no", each language would fail in a way of its own.
     fn grow(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         let limit = self.activity.settings.memory;
-        if self.charge.amount().saturating_add(bytes) > limit.bytes() {
+        if self.reservation.amount().saturating_add(bytes) > limit.bytes() {
             let message = format!("it needs more than its {limit} of memory; raise `memory` on the activity");
             return Err(Failure::of(Code::OutOfMemory, message).into());
         }
-        self.charge.grow(bytes)?;
-        self.activity.memory.store(self.charge.amount() as u64, Relaxed);
+        self.reservation.grow(bytes)?;
+        self.activity.memory_bytes.store(self.reservation.amount() as u64, Relaxed);
         Ok(true)
     }
 }
 
-impl ResourceLimiter for Limiter {
+impl ResourceLimiter for MemoryLimiter {
     fn memory_growing(
         &mut self,
         current: usize,
@@ -80,5 +80,24 @@ impl ResourceLimiter for Limiter {
 
     fn memories(&self) -> usize {
         limits::MEMORIES
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sandbox::state::tests::activity_with;
+    use crate::{Activity, Size};
+
+    #[test]
+    fn memories_and_tables_count_towards_one_limit() {
+        let (activity, _) = activity_with(&Activity { memory: Some(Size(1000)), ..Activity::default() });
+        let reservation = activity.run.account.budget.memory.reservation();
+        let mut limiter = MemoryLimiter { activity, reservation };
+        assert!(limiter.memory_growing(0, 600, None).unwrap());
+        // A guest that goes past a maximum of its own is refused in the usual way.
+        assert!(!limiter.memory_growing(600, 800, Some(700)).unwrap());
+        let trap = limiter.table_growing(0, 101, None).unwrap_err();
+        assert_eq!(trap.downcast_ref::<Failure>().unwrap().code, Code::OutOfMemory);
     }
 }

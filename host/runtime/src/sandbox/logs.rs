@@ -1,92 +1,18 @@
-//! A guest's logs, standard output and standard error: cut to size, cleaned, and never refused.
+//! An activity's log: cut to size, cleaned, and never refused.
+//!
+//! What a guest prints is gathered into lines before anything is shown, so that a secret which is
+//! written in pieces is still hidden. Past the limit, lines are dropped and the guest goes on. The
+//! last lines of standard error are kept all the same, because that is where a panic leaves its message.
 
 use std::collections::VecDeque;
-use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll};
-
-use bytes::Bytes;
-use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
-use wasmtime_wasi::p2::{OutputStream, Pollable, StreamResult};
+use std::mem;
 
 use super::ActivityState;
 use crate::{Level, LogLine, limits, printable};
 
-const TAIL_LINES: usize = 12;
-/// What a line counts as on top of its text, so that empty lines use up the allowance too.
+const STDERR_TAIL_LINES: usize = 12;
+/// What a line counts as on top of its text, so that empty lines use up the limit too.
 const LINE_OVERHEAD: usize = 64;
-
-#[derive(Default)]
-pub(super) struct LogBuffer {
-    logged: usize,
-    /// The unfinished line of standard output and of standard error.
-    partial: [Vec<u8>; 2],
-    /// The last lines of standard error, which go on being kept when the log is full.
-    tail: VecDeque<Vec<u8>>,
-}
-
-impl ActivityState {
-    pub(crate) fn log(&self, level: Level, message: impl AsRef<[u8]>) {
-        self.emit(&mut self.console.lock(), level, message.as_ref());
-    }
-
-    fn emit(&self, console: &mut LogBuffer, level: Level, message: &[u8]) {
-        if console.logged > limits::LOG.bytes() {
-            return;
-        }
-        console.logged += message.len().min(limits::LOG_LINE) + LINE_OVERHEAD;
-        let (level, message) = if console.logged > limits::LOG.bytes() {
-            (Level::Warn, format!("it has logged more than {}, so the rest is dropped", limits::LOG))
-        } else {
-            (level, printable(&self.run.vault.hide(message, limits::LOG_LINE)).into_owned())
-        };
-        (self.run.logger)(LogLine { activity: self.settings.name.clone(), level, message });
-    }
-
-    fn print(&self, stream: Stream, bytes: &[u8]) {
-        let console = &mut *self.console.lock();
-        let longest = limits::LOG_LINE + self.run.vault.longest() + 1;
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            let partial = &mut console.partial[stream as usize];
-            partial.extend_from_slice(&piece[..piece.len().min(longest - partial.len())]);
-            if piece.ends_with(b"\n") {
-                self.end_line(console, stream);
-            }
-        }
-    }
-
-    fn end_line(&self, console: &mut LogBuffer, stream: Stream) {
-        let mut line = std::mem::take(&mut console.partial[stream as usize]);
-        line.truncate(line.trim_ascii_end().len());
-        if line.is_empty() {
-            return;
-        }
-        self.emit(console, Level::Info, &line);
-        if stream == Stream::Stderr {
-            if console.tail.len() == TAIL_LINES {
-                console.tail.pop_front();
-            }
-            console.tail.push_back(line);
-        }
-    }
-
-    /// Logs the lines that are unfinished, and starts the allowance afresh. It returns the last
-    /// lines of standard error, as many as fit in an error's message.
-    pub(super) fn flush_console(&self) -> String {
-        let console = &mut *self.console.lock();
-        self.end_line(console, Stream::Stdout);
-        self.end_line(console, Stream::Stderr);
-        let (mut lines, mut room) = (VecDeque::new(), limits::ERROR_TEXT / 2);
-        for line in std::mem::take(console).tail.iter().rev() {
-            lines.push_front(self.run.vault.hide(line, room));
-            room = room.saturating_sub(line.len());
-            if room == 0 {
-                break;
-            }
-        }
-        Vec::from(lines).join("\n")
-    }
-}
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Stream {
@@ -94,59 +20,124 @@ pub(super) enum Stream {
     Stderr,
 }
 
-#[derive(Clone)]
-pub(super) struct Printer(pub(super) Arc<ActivityState>, pub(super) Stream);
-
-impl IsTerminal for Printer {
-    fn is_terminal(&self) -> bool {
-        false
-    }
+#[derive(Default)]
+pub(super) struct LogBuffer {
+    logged_bytes: usize,
+    partial_stdout: Vec<u8>,
+    partial_stderr: Vec<u8>,
+    stderr_tail: VecDeque<Vec<u8>>,
 }
 
-impl StdoutStream for Printer {
-    fn async_stream(&self) -> Box<dyn tokio::io::AsyncWrite + Send + Sync> {
-        Box::new(self.clone())
-    }
-
-    fn p2_stream(&self) -> Box<dyn OutputStream> {
-        Box::new(self.clone())
-    }
-}
-
-#[async_trait::async_trait]
-impl Pollable for Printer {
-    async fn ready(&mut self) {}
-}
-
-impl OutputStream for Printer {
-    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        if bytes.len() > self.check_write()? {
-            return Err(wasmtime_wasi::p2::StreamError::trap("it wrote more than `check-write` allowed"));
+impl LogBuffer {
+    fn partial_line(&mut self, stream: Stream) -> &mut Vec<u8> {
+        match stream {
+            Stream::Stdout => &mut self.partial_stdout,
+            Stream::Stderr => &mut self.partial_stderr,
         }
-        self.0.print(self.1, &bytes);
-        Ok(())
     }
 
-    fn flush(&mut self) -> StreamResult<()> {
-        Ok(())
-    }
-
-    fn check_write(&mut self) -> StreamResult<usize> {
-        Ok(64 << 10)
+    fn is_full(&self) -> bool {
+        self.logged_bytes > limits::LOG.bytes()
     }
 }
 
-impl tokio::io::AsyncWrite for Printer {
-    fn poll_write(self: Pin<&mut Self>, _: &mut Context<'_>, bytes: &[u8]) -> Poll<std::io::Result<usize>> {
-        self.0.print(self.1, bytes);
-        Poll::Ready(Ok(bytes.len()))
+impl ActivityState {
+    pub(crate) fn log(&self, level: Level, message: impl AsRef<[u8]>) {
+        self.send_to_logger(&mut self.logs.lock(), level, message.as_ref());
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        Poll::Ready(Ok(()))
+    fn send_to_logger(&self, buffer: &mut LogBuffer, level: Level, message: &[u8]) {
+        if buffer.is_full() {
+            return;
+        }
+        buffer.logged_bytes += message.len().min(limits::LOG_LINE) + LINE_OVERHEAD;
+        let activity = self.settings.name.clone();
+        let line = if buffer.is_full() {
+            let message = format!("it has logged more than {}, so the rest is dropped", limits::LOG);
+            LogLine { activity, level: Level::Warn, message }
+        } else {
+            let message = printable(&self.run.vault.hide(message, limits::LOG_LINE)).into_owned();
+            LogLine { activity, level, message }
+        };
+        (self.run.logger)(line);
     }
 
-    fn poll_shutdown(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<std::io::Result<()>> {
-        self.poll_flush(cx)
+    pub(super) fn print(&self, stream: Stream, bytes: &[u8]) {
+        let buffer = &mut *self.logs.lock();
+        // Enough is kept past the limit to see a secret that crosses it, and that the line was cut.
+        let longest = limits::LOG_LINE + self.run.vault.longest() + 1;
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            let partial = buffer.partial_line(stream);
+            let kept = piece.len().min(longest - partial.len());
+            partial.extend_from_slice(&piece[..kept]);
+            if piece.ends_with(b"\n") {
+                self.end_line(buffer, stream);
+            }
+        }
+    }
+
+    fn end_line(&self, buffer: &mut LogBuffer, stream: Stream) {
+        let mut line = mem::take(buffer.partial_line(stream));
+        line.truncate(line.trim_ascii_end().len());
+        if line.is_empty() {
+            return;
+        }
+        self.send_to_logger(buffer, Level::Info, &line);
+        if stream == Stream::Stderr {
+            if buffer.stderr_tail.len() == STDERR_TAIL_LINES {
+                buffer.stderr_tail.pop_front();
+            }
+            buffer.stderr_tail.push_back(line);
+        }
+    }
+
+    /// Logs the lines that are unfinished, and starts the count afresh. It returns the last lines of
+    /// standard error, as many as fit in an error's message.
+    pub(super) fn flush_logs(&self) -> String {
+        let buffer = &mut *self.logs.lock();
+        self.end_line(buffer, Stream::Stdout);
+        self.end_line(buffer, Stream::Stderr);
+        let tail = mem::take(buffer).stderr_tail;
+
+        let mut shown = Vec::new();
+        let mut room = limits::ERROR_TEXT / 2;
+        for line in tail.iter().rev() {
+            shown.push(self.run.vault.hide(line, room));
+            room = room.saturating_sub(line.len());
+            if room == 0 {
+                break;
+            }
+        }
+        shown.reverse();
+        shown.join("\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Activity;
+    use crate::sandbox::state::tests::activity_with;
+
+    #[test]
+    fn a_secret_that_is_printed_in_pieces_is_hidden() {
+        let (activity, logged) = activity_with(&Activity::default());
+        activity.print(Stream::Stdout, b"it is hun");
+        activity.print(Stream::Stderr, b"between\r\n\n");
+        activity.print(Stream::Stdout, b"ter22");
+        assert_eq!(activity.flush_logs(), "between");
+        assert_eq!(*logged.lock(), ["between", "it is [secret TOKEN]"]);
+    }
+
+    #[test]
+    fn a_full_log_says_so_once_and_still_keeps_the_end_of_standard_error() {
+        let (activity, logged) = activity_with(&Activity::default());
+        for _ in 0..20_000 {
+            activity.log(Level::Info, "");
+        }
+        activity.print(Stream::Stderr, b"it panicked\nhere\n");
+        assert_eq!(activity.flush_logs(), "it panicked\nhere");
+        assert_eq!(logged.lock().iter().filter(|line| !line.is_empty()).count(), 1);
+        assert!(logged.lock().last().unwrap().ends_with("the rest is dropped"));
     }
 }
