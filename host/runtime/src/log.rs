@@ -46,14 +46,36 @@ pub(crate) fn to_tracing(LogLine { activity, level, message }: LogLine) {
 /// The text with every character that a terminal would act on written as an escape, except line
 /// feeds and tabs. Pass any text of a report through this before showing it.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let acts = |c: char| (c.is_control() && c != '\n' && c != '\t') || reorders(c);
-    if !text.contains(acts) {
+    if !text.contains(is_unsafe_to_show) {
         return text.into();
     }
     let mut shown = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        if acts(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
+    for character in text.replace("\r\n", "\n").chars() {
+        if is_unsafe_to_show(character) {
+            shown.extend(character.escape_default());
+        } else {
+            shown.push(character);
+        }
     }
     shown.into()
+}
+
+fn is_unsafe_to_show(character: char) -> bool {
+    match character {
+        '\n' | '\t' => false,
+        // These change the direction in which text is laid out.
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => character.is_control(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_a_terminal_would_act_on_is_escaped() {
+        assert!(matches!(printable("é\tb\n"), Cow::Borrowed(_)));
+        assert_eq!(printable("\x1b[2J\r\n\r\u{202e}"), "\\u{1b}[2J\n\\r\\u{202e}");
+    }
 }

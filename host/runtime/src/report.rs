@@ -1,4 +1,4 @@
-//! The report of a run: one shape for the library, `--report`, the HTTP API and Temporal.
+//! The report of a run. It has one shape, wherever the run took place and however it is shown.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
@@ -8,6 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 use sluicegate_plan::StepStatus;
 use sluicegate_workflow::{Code, Failure};
+
+use crate::Content;
 
 /// What happened in a run, or has happened so far.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -192,24 +194,63 @@ impl Blocks {
         self.0.get()
     }
 
-    pub(crate) fn to_value(&self, is_bytes: bool) -> Value {
-        let value = |raw: &RawValue| match serde_json::from_str(raw.get()) {
-            Ok(Value::String(encoded)) if is_bytes => {
-                let bytes = BASE64_STANDARD.decode(encoded).unwrap_or_default();
-                String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).into()
-            }
-            // A number that would lose digits is kept as its text.
-            Ok(Value::Number(number)) if number.is_f64() && raw.get().len() > f64::DIGITS as usize => {
-                raw.get().into()
-            }
-            parsed => parsed.unwrap_or_else(|_| raw.get().into()),
-        };
-        let mut values: Vec<Value> = self.parse().unwrap_or_default().into_iter().map(value).collect();
-        if values.len() > 1 { values.into() } else { values.pop().unwrap_or_default() }
-    }
-
     /// Parses each element of the array.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<Vec<T>> {
         serde_json::from_str(self.as_json())
+    }
+
+    /// The value that a variable is set to: null for no block, the block for one, and a list for more.
+    pub(crate) fn to_variable(&self, content: Content) -> Value {
+        let blocks: Vec<&RawValue> = self.parse().unwrap_or_default();
+        match blocks[..] {
+            [] => Value::Null,
+            [block] => block_to_variable(block, content),
+            _ => blocks.iter().map(|block| block_to_variable(block, content)).collect(),
+        }
+    }
+}
+
+fn block_to_variable(block: &RawValue, content: Content) -> Value {
+    let json = block.get();
+    match serde_json::from_str(json) {
+        Ok(Value::String(base64)) if content == Content::Bytes => {
+            let bytes = BASE64_STANDARD.decode(base64).unwrap_or_default();
+            String::from_utf8_lossy(&bytes).trim_end_matches(['\r', '\n']).into()
+        }
+        // A number that would lose digits is kept as its text.
+        Ok(Value::Number(number)) if number.is_f64() && json.len() > f64::DIGITS as usize => json.into(),
+        Ok(value) => value,
+        Err(_) => json.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn variable(json: &str, content: Content) -> Value {
+        Blocks(RawValue::from_string(json.to_owned()).unwrap()).to_variable(content)
+    }
+
+    #[test]
+    fn the_number_of_blocks_decides_the_shape_of_a_variable() {
+        assert_eq!(variable("[]", Content::Json), Value::Null);
+        assert_eq!(variable("[1]", Content::Json), json!(1));
+        assert_eq!(variable("[1,[2]]", Content::Json), json!([1, [2]]));
+    }
+
+    #[test]
+    fn bytes_become_text_and_long_numbers_keep_their_digits() {
+        assert_eq!(variable(r#"["aGkNCg=="]"#, Content::Bytes), json!("hi"));
+        assert_eq!(variable("[0.12345678901234567890]", Content::Json), json!("0.12345678901234567890"));
+    }
+
+    #[test]
+    fn only_a_run_that_is_done_is_a_success() {
+        assert_eq!(Report::stopped("a".into()).into_result().unwrap_err().code, Code::Stopped);
+        let refused = Report::refused("b".into(), Failure::user("no", ""));
+        assert_eq!(refused.into_result().unwrap_err().code.as_str(), "no");
     }
 }

@@ -11,7 +11,7 @@ use super::wiring::{DeclaredActivity, wire};
 use super::{Config, Program, VariableLookup, Wiring};
 use crate::budget::Demand;
 use crate::sandbox::ActivitySettings;
-use crate::{Component, Content, Description, Report, Run, Runtime, limits};
+use crate::{Component, Description, Report, Run, Runtime, limits};
 
 /// A pipeline that is loaded and checked. Run it as often as you like, from any number of tasks:
 /// each run gets fresh sandboxes. Cloning it is cheap.
@@ -62,7 +62,7 @@ impl Pipeline {
         let output = self.prepared.wiring.output.and_then(|pipe| {
             Some((report.outputs.get(&layout.output_name(pipe))?, layout.pipes[pipe].content))
         });
-        output.map(|(blocks, content)| blocks.to_value(content == Content::Bytes)).unwrap_or_default()
+        output.map(|(blocks, content)| blocks.to_variable(content)).unwrap_or_default()
     }
 
     /// Each pipe between two activities: the writer, its port, the reader and its port.
