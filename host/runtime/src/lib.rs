@@ -21,6 +21,14 @@
 //!
 //! Every error is a [`Failure`], whose [`kind`](Facts::kind) says whose fault it was.
 //!
+//! | To | Start at |
+//! |---|---|
+//! | Set budgets, secrets, logging or the cache | [`Builder`] |
+//! | Stream input and output, or retry with the same idempotency keys | [`Run`] |
+//! | Stop a run, or watch it | [`Control`] |
+//! | See what each activity did | [`Report`] |
+//! | Give tenants ceilings, quotas and fair shares | [`Runtime::confined`], [`Policy`] and [`Meter`] |
+//!
 //! Most programs need only what is at the top of this crate. [`native`] is for activities that are
 //! written in Rust and run in the host, and [`registry`] is for fetching `oci://` references.
 

@@ -1,18 +1,24 @@
 //! An agent's component: one long-lived instance, whose calls are each supervised like a run.
+//!
+//! The limits on time, on logs and on disk start afresh with each call. A call that does not return,
+//! because it trapped, timed out or was abandoned, leaves the instance in an unknown state. The instance
+//! is then dropped, and the service has to be started again.
 
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
+use sluicegate_workflow::template::Lookup;
 use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer, Source};
 use tokio_util::sync::CancellationToken;
 use wasmtime::Store;
 
-use crate::advanced::Vault;
 use crate::budget::Admission;
 use crate::load::Implementation;
-use crate::prepare::{Config, advice, unmet_need};
+use crate::prepare::{Config, failure_hints, unmet_need};
+use crate::report::new_run_id;
 use crate::sandbox::bindings::consumer::{self, Entry, EntryError, ServiceError};
-use crate::sandbox::{ActivitySettings, ActivityState, Guest, RunState};
+use crate::sandbox::{ActivitySettings, ActivityState, Attempt, Guest, RunState};
+use crate::secrets::Vault;
 use crate::{ActivityCode, Component, Runtime, Secrets, limits};
 
 /// A component of the `agent` world, loaded and configured.
@@ -28,15 +34,19 @@ pub struct Service {
 
 struct Instance {
     store: Store<Guest>,
-    guest: Option<consumer::Guest>,
+    /// Instantiating runs the guest's code, so it is part of the first call, which sets this.
+    exports: Option<consumer::Guest>,
     activity: Arc<ActivityState>,
-    // Last, so that the store is gone before its place is given to another.
+    // This is last, so that the store is gone before its place is given to another.
     _admission: Admission,
 }
 
+/// The outer error is a trap, and the inner one is what the guest returned.
+type CallResult = wasmtime::Result<Result<(), Failure>>;
+
 impl Runtime {
-    /// Loads the component that an agent's file names. `activity` holds that file's keys, and
-    /// `known` the component, if it has been fetched already.
+    /// Loads the component that an agent's file names, for a host of agents. `activity` holds that
+    /// file's keys, and `known` the component, if it has been fetched already.
     pub async fn service(
         &self,
         source: &Source,
@@ -49,25 +59,27 @@ impl Runtime {
                 Some(code) => code,
                 None => self.fetch(&activity.component, &source.folder).await?,
             };
-            self.component(code).await?.of_kind(true)
+            self.component(code).await?.require_agent()
         };
         let component = load.await.map_err(|failure| source.locate(&at("use"), failure))?;
-        let config = Config::new(activity, &component, &|_| Ok(sluicegate_workflow::template::Lookup::Later))
+        let config = Config::new(activity, &component, &|_| Ok(Lookup::Later))
             .map_err(|(inner, failure)| source.locate(&at("with").join(inner.as_str()), failure))?;
         self.permit(&activity.allow, &source.folder)
             .map_err(|failure| source.locate(&at("allow"), failure))?;
+
         let unmet = unmet_need(activity, component.description());
         let mut settings =
             ActivitySettings::of(&component.description().name, activity, source.folder.clone());
-        settings.timeout = self.policy().unwrap_or_default().cap_timeout(settings.timeout);
-        settings.hints = advice(activity, &component, unmet.as_ref());
-        let unmet_needs = unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect();
+        if let Some(policy) = self.policy() {
+            settings.timeout = policy.cap_timeout(settings.timeout);
+        }
+        settings.hints = failure_hints(activity, &component, unmet.as_ref());
         Ok(Service {
             runtime: self.clone(),
             component,
             config,
             settings: Arc::new(settings),
-            unmet_needs,
+            unmet_needs: unmet.into_iter().map(|failure| source.locate(&at("allow"), failure)).collect(),
             instance: None,
         })
     }
@@ -86,59 +98,56 @@ impl Service {
 
     /// Makes a fresh instance and calls `start-service`.
     pub async fn start(&mut self, secrets: &dyn Secrets) -> Result<(), Failure> {
-        let Implementation::Sandboxed(code) = self.component.implementation() else {
+        let Implementation::Sandboxed(component) = self.component.implementation() else {
             return Err(Failure::of(Code::NotAnAgent, "a native activity is not an agent"));
         };
-        let (shared, code) = (&self.runtime, code.clone());
+        let component = component.clone();
         let vault = Vault::open(secrets, &self.settings.grants.secrets);
-        let config = self.config.reveal(&vault)?.into_owned();
-        let activity = ActivityState::new(
-            self.settings.clone(),
-            Arc::new(RunState::new(
-                crate::sandbox::Attempt::first(crate::advanced::new_run_id()),
-                vault,
-                shared.logger().clone(),
-                self.runtime.account(),
-            )),
-        );
-        activity.run.account.budget.check(code.demand)?;
-        let admission = activity.run.account.budget.admit(code.demand).await;
-        let store = shared.sandbox().store(&activity, limits::BLOCK.bytes())?;
-        self.instance = Some(Box::new(Instance { store, guest: None, activity, _admission: admission }));
-        let started = self.call(|Instance { store, guest, activity, .. }| {
+        let config = self.config.with_secrets(&vault)?.into_owned();
+        let logger = self.runtime.logger().clone();
+        let run = RunState::new(Attempt::first(new_run_id()), vault, logger, self.runtime.account());
+        let activity = ActivityState::new(self.settings.clone(), Arc::new(run));
+
+        let budget = &activity.run.account.budget;
+        budget.check(component.demand)?;
+        let admission = budget.admit(component.demand).await;
+        let store = self.runtime.sandbox().store(&activity, limits::BLOCK.bytes())?;
+        self.instance = Some(Box::new(Instance { store, exports: None, activity, _admission: admission }));
+
+        let call = self.call(|Instance { store, exports, activity, .. }| {
             Box::pin(async move {
-                let answer =
-                    guest.insert(code.consumer(store).await?).call_start_service(store, &config).await?;
-                Ok(answer.map_err(|error| service_failure("start", error, activity)))
+                let exports = exports.insert(component.instantiate_agent(store).await?);
+                let result = exports.call_start_service(store, &config).await?;
+                Ok(result.map_err(|error| service_failure("start", error, activity)))
             })
         });
-        started.await.inspect_err(|_| self.instance = None)
+        let started = call.await;
+        if started.is_err() {
+            self.instance = None;
+        }
+        started
     }
 
-    /// Calls `consume-entry` or `consume-deleted-entry`, as the given attempt at the named work.
-    /// `permanent` comes back as a user error, and `other` as a processing one.
+    /// Calls `consume-entry` or `consume-deleted-entry`. The last argument names the piece of work, and
+    /// numbers the attempt at it. `permanent` comes back as a user error, and `other` as a processing one.
     pub async fn consume(
         &mut self,
         id: &str,
         xml: &str,
         deleted: bool,
-        work: (String, u32),
+        (key, number): (String, u32),
     ) -> Result<(), Failure> {
         let entry = Entry { id: id.to_owned(), xml: xml.to_owned() };
-        self.call(move |Instance { store, guest, activity, .. }| {
+        self.call(move |Instance { store, exports, activity, .. }| {
             Box::pin(async move {
-                *activity.run.attempt.lock() = crate::sandbox::Attempt { key: work.0, number: work.1 };
-                let guest = guest.as_ref().ok_or_else(not_running)?;
-                let answer = if deleted {
-                    guest.call_consume_deleted_entry(store, &entry).await
+                *activity.run.attempt.lock() = Attempt { key, number };
+                let exports = exports.as_ref().ok_or_else(not_running)?;
+                let result = if deleted {
+                    exports.call_consume_deleted_entry(store, &entry).await?
                 } else {
-                    guest.call_consume_entry(store, &entry).await
+                    exports.call_consume_entry(store, &entry).await?
                 };
-                Ok(answer?.map_err(|error| match error {
-                    EntryError::Permanent(fault) => activity.failure(ErrorKind::User, fault),
-                    EntryError::Temporary(fault) => activity.temporary_failure(fault),
-                    EntryError::Other(fault) => activity.failure(ErrorKind::Processing, fault),
-                }))
+                Ok(result.map_err(|error| entry_failure(error, activity)))
             })
         })
         .await
@@ -146,47 +155,52 @@ impl Service {
 
     /// Calls `stop-service`, and drops the instance.
     pub async fn stop(&mut self) -> Result<(), Failure> {
-        let stopped = self.call(|Instance { store, guest, activity, .. }| {
+        let call = self.call(|Instance { store, exports, activity, .. }| {
             Box::pin(async move {
-                let answer = guest.as_ref().ok_or_else(not_running)?.call_stop_service(store).await?;
-                Ok(answer.map_err(|error| service_failure("stop", error, activity)))
+                let result = exports.as_ref().ok_or_else(not_running)?.call_stop_service(store).await?;
+                Ok(result.map_err(|error| service_failure("stop", error, activity)))
             })
         });
-        let stopped = stopped.await;
+        let stopped = call.await;
         self.instance = None;
         stopped
     }
 
-    /// Makes one call on the guests' threads. If it does not return, the instance is dropped.
+    /// Makes one call on the guests' threads. The instance goes with it, and comes back if it returns.
     async fn call<F>(&mut self, call: F) -> Result<(), Failure>
     where
-        F: for<'a> FnOnce(&'a mut Instance) -> BoxFuture<'a, wasmtime::Result<Result<(), Failure>>>
-            + Send
-            + 'static,
+        F: for<'a> FnOnce(&'a mut Instance) -> BoxFuture<'a, CallResult> + Send + 'static,
     {
-        let (mut instance, shared, abandoned) =
-            (self.instance.take().ok_or_else(not_running)?, self.runtime.clone(), CancellationToken::new());
+        let mut instance = self.instance.take().ok_or_else(not_running)?;
+        let runtime = self.runtime.clone();
+        let abandoned = CancellationToken::new();
         let _abandon_if_dropped = abandoned.clone().drop_guard();
         let work = async move {
             let activity = instance.activity.clone();
             instance.store.data_mut().begin_call();
-            match abandoned
-                .run_until_cancelled(shared.sandbox().supervise(&activity, |_| None, call(&mut instance)))
-                .await
-            {
-                Some(Ok(answer)) => (Some(instance), answer),
+            let supervised = runtime.sandbox().supervise(&activity, |_| None, call(&mut instance));
+            match abandoned.run_until_cancelled(supervised).await {
+                Some(Ok(result)) => (Some(instance), result),
                 Some(Err(abort)) => (None, Err(abort.into_failure())),
                 None => (None, Err(not_running())),
             }
         };
-        let answer;
-        (self.instance, answer) = self.runtime.executor().start(work).await;
-        answer.map_err(|failure| failure.in_activity(&self.settings.name))
+        let (instance, result) = self.runtime.executor().start(work).await;
+        self.instance = instance;
+        result.map_err(|failure| failure.in_activity(&self.settings.name))
     }
 }
 
 fn not_running() -> Failure {
     Failure::of(Code::IllegalState, "the service is not running")
+}
+
+fn entry_failure(error: EntryError, activity: &ActivityState) -> Failure {
+    match error {
+        EntryError::Permanent(fault) => activity.failure(ErrorKind::User, fault),
+        EntryError::Temporary(fault) => activity.temporary_failure(fault),
+        EntryError::Other(fault) => activity.failure(ErrorKind::Processing, fault),
+    }
 }
 
 fn service_failure(call: &str, error: ServiceError, activity: &ActivityState) -> Failure {

@@ -1,14 +1,10 @@
 //! What a component says about itself, once it has been checked.
 
-use std::collections::HashSet;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use serde_json::Value;
-use sluicegate_workflow::{Code, Failure, Grants, Size, check_name};
-
-use crate::limits;
-use crate::sandbox::bindings::manifest;
+use sluicegate_workflow::{Grants, Size};
 
 /// A component's account of itself. Its texts are the guest's: see [`printable`](crate::printable).
 #[derive(Clone, Debug, Default, Serialize)]
@@ -136,82 +132,5 @@ impl fmt::Display for Content {
 impl fmt::Display for Arity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)
-    }
-}
-
-impl TryFrom<manifest::Description> for Description {
-    type Error = Failure;
-
-    fn try_from(given: manifest::Description) -> Result<Self, Failure> {
-        let invalid = |why: String| Failure::of(Code::InvalidDescription, format!("its description {why}"));
-        let ports = || given.inputs.iter().chain(&given.outputs);
-        let texts = [&given.name, &given.version, &given.summary]
-            .into_iter()
-            .chain(&given.config_schema)
-            .chain(&given.extra);
-        let size: usize =
-            texts.chain(ports().flat_map(|port| [&port.name, &port.summary])).map(String::len).sum();
-        if size > limits::DESCRIPTION.bytes() || ports().count() > limits::PORTS {
-            return Err(invalid(format!(
-                "has more than {} of text or {} ports",
-                limits::DESCRIPTION,
-                limits::PORTS
-            )));
-        }
-        for name in [&given.name].into_iter().chain(ports().map(|port| &port.name)) {
-            check_name("an activity or a port", name)
-                .map_err(|wrong| invalid(format!("is wrong: {}", wrong.message)))?;
-        }
-        for ports in [&given.inputs, &given.outputs] {
-            let mut seen = HashSet::new();
-            if let Some(twice) = ports.iter().find(|port| !seen.insert(&port.name)) {
-                return Err(invalid(format!("has two ports named `{}`", twice.name)));
-            }
-        }
-        let config_schema = given.config_schema.as_deref().map(serde_json::from_str).transpose();
-        let needs = given.extra.as_deref().map(Needs::parse).transpose();
-        Ok(Self {
-            config_schema: config_schema
-                .map_err(|error| invalid("has a schema that is not JSON".into()).because(&error))?,
-            needs: needs
-                .map_err(|error| invalid("has an `extra` that is wrong".into()).because(&error))?
-                .unwrap_or_default(),
-            name: given.name,
-            version: given.version,
-            summary: given.summary,
-            inputs: given.inputs.into_iter().map(Port::from).collect(),
-            outputs: given.outputs.into_iter().map(Port::from).collect(),
-        })
-    }
-}
-
-impl Needs {
-    /// Reads `extra`, whose unknown keys are ignored at both levels.
-    fn parse(extra: &str) -> serde_json::Result<Self> {
-        #[derive(Deserialize)]
-        struct Extra {
-            needs: Option<serde_json::Map<String, Value>>,
-        }
-        let mut needs = serde_json::from_str::<Extra>(extra)?.needs.unwrap_or_default();
-        let memory = serde_json::from_value(needs.remove("memory").unwrap_or_default())?;
-        needs.retain(|key, _| ["read", "write", "net", "secrets"].contains(&key.as_str()));
-        Ok(Self { grants: serde_json::from_value(needs.into())?, memory })
-    }
-}
-
-impl From<manifest::Port> for Port {
-    fn from(port: manifest::Port) -> Self {
-        let content = match port.content {
-            manifest::Content::Bytes => Content::Bytes,
-            manifest::Content::Text => Content::Text,
-            manifest::Content::Json => Content::Json,
-            manifest::Content::Any => Content::Any,
-        };
-        let arity = match port.arity {
-            manifest::Arity::One => Arity::One,
-            manifest::Arity::Optional => Arity::Optional,
-            manifest::Arity::Many => Arity::Many,
-        };
-        Self { name: port.name, summary: port.summary, content, arity }
     }
 }

@@ -32,7 +32,8 @@ impl Runtime {
         Ok(code)
     }
 
-    /// Reads what each `use` of a workflow names, unless it is among those that are `known`.
+    /// Reads what each `use` of a workflow names, unless it is among those that are `known`. A host
+    /// that records its runs stores the result, and gives it to [`program`](Self::program).
     pub async fn fetch_all(
         &self,
         workflow: &Workflow,
@@ -52,7 +53,8 @@ impl Runtime {
         Ok(codes)
     }
 
-    /// Whether a `use` is a name, and not a path or a place in a registry.
+    /// Whether a `use` is a name, and not a path or a place in a registry. A host that keeps
+    /// components of its own looks such a name up among them.
     pub fn is_bare(reference: &str) -> bool {
         let (name, _pin) = reference.split_once('@').unwrap_or((reference, ""));
         !reference.contains('/') && !name.ends_with(".wasm")
@@ -69,6 +71,7 @@ impl Runtime {
     }
 
     /// The native activity that a recorded run stored as `digest`, if it is one that this runtime has.
+    /// A host asks this first when it loads the code of a run that it has stored.
     pub fn native_by_digest(&self, digest: Digest) -> Option<ActivityCode> {
         let native = self.natives().iter().find(|native| native.digest() == digest)?;
         Some(ActivityCode::Native(native.clone()))

@@ -15,6 +15,7 @@ fn not_an_activity(wasm: &Wasm, what: &str) -> Failure {
 
 /// Refuses, from its first bytes, a file that is no component.
 pub(super) fn check_header(wasm: &Wasm) -> Result<(), Failure> {
+    // After the magic number come a version, and a layer that is 1 for a component.
     match &wasm.bytes()[..] {
         [0, b'a', b's', b'm', _, _, 1, 0, ..] => Ok(()),
         [0, b'a', b's', b'm', ..] => Err(not_an_activity(wasm, "a core WebAssembly module, not a component")
@@ -66,30 +67,60 @@ pub(super) fn explain(
 fn unmet_imports(component: &Component, linker: &Linker<Guest>) -> Vec<String> {
     let mut unmet = Vec::new();
     for (name, import) in component.component_type().imports(component.engine()) {
-        let ComponentItem::ComponentInstance(interface) = import.ty else {
-            unmet.extend((!matches!(import.ty, ComponentItem::Type(_))).then(|| name.to_owned()));
-            continue;
-        };
-        let linked_as = match name.split_once('@') {
-            Some((bare, version)) if bare.starts_with("wasi:") && version.starts_with("0.2.") => {
-                format!("{bare}@0.2.12")
+        match import.ty {
+            ComponentItem::ComponentInstance(interface) => {
+                let functions: Vec<&str> = interface
+                    .exports(component.engine())
+                    .filter(|(_, export)| matches!(export.ty, ComponentItem::ComponentFunc(_)))
+                    .map(|(function, _)| function)
+                    .collect();
+                let lacking = lacking_functions(linker, name, &functions);
+                if !functions.is_empty() && lacking.len() == functions.len() {
+                    unmet.push(name.to_owned());
+                } else {
+                    unmet.extend(lacking.iter().map(|function| format!("{name}#{function}")));
+                }
             }
-            Some((bare, version)) if version.starts_with("1.") => format!("{bare}@1.0.0"),
-            _ => name.to_owned(),
-        };
-        // A linker cannot be asked what it has, but it refuses to define a name twice.
-        let mut probe = linker.clone();
-        let Ok(mut probe) = probe.instance(&linked_as) else { continue };
-        let (mut needed, mut lacking) = (0, Vec::new());
-        for (function, export) in interface.exports(component.engine()) {
-            if matches!(export.ty, ComponentItem::ComponentFunc(_)) {
-                needed += 1;
-                lacking.extend(
-                    probe.func_wrap(function, |_, (): ()| Ok(())).ok().map(|()| format!("{name}#{function}")),
-                );
-            }
+            ComponentItem::Type(_) => {}
+            _ => unmet.push(name.to_owned()),
         }
-        unmet.extend(if needed > 0 && lacking.len() == needed { vec![name.to_owned()] } else { lacking });
     }
     unmet
+}
+
+fn lacking_functions<'a>(linker: &Linker<Guest>, interface: &str, functions: &[&'a str]) -> Vec<&'a str> {
+    // A linker cannot be asked what it has, but it refuses to define a name twice.
+    let mut copy = linker.clone();
+    let Ok(mut probe) = copy.instance(&linked_name(interface)) else { return Vec::new() };
+    let mut lacking = Vec::new();
+    for &function in functions {
+        if probe.func_wrap(function, |_, (): ()| Ok(())).is_ok() {
+            lacking.push(function);
+        }
+    }
+    lacking
+}
+
+/// The name under which the linker has an interface, for any version that is compatible with its own.
+fn linked_name(interface: &str) -> String {
+    match interface.split_once('@') {
+        Some((bare, version)) if bare.starts_with("wasi:") && version.starts_with("0.2.") => {
+            format!("{bare}@0.2.12")
+        }
+        Some((bare, version)) if version.starts_with("1.") => format!("{bare}@1.0.0"),
+        _ => interface.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_header_tells_a_component_from_a_core_module_and_from_other_files() {
+        let check = |bytes: &'static [u8]| check_header(&Wasm::new("a.wasm", bytes).unwrap());
+        assert!(check(b"\0asm\x0d\0\x01\0").is_ok());
+        assert!(check(b"\0asm\x01\0\0\0").unwrap_err().message.contains("a core WebAssembly module"));
+        assert!(check(b"").unwrap_err().message.contains("not a WebAssembly file"));
+    }
 }

@@ -1,4 +1,4 @@
-//! Finding a component's native code: in memory, in the cache, or by compiling it.
+//! Finding a component's machine code: in memory, in the cache, or by compiling it.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -31,25 +31,31 @@ impl Loader {
 
     pub(crate) async fn load(&self, runtime: &Runtime, wasm: &Wasm) -> Result<Component, Failure> {
         if let Some(loaded) = self.loaded.lock().get(&wasm.digest()).and_then(Weak::upgrade) {
-            return Ok(Component(loaded));
+            return Ok(Component { loaded });
         }
         identify::check_header(wasm)?;
-        let code = self.code(runtime.sandbox(), wasm).await?;
+        let code = self.machine_code(runtime.sandbox(), wasm).await?;
         let component = Component::link(runtime, wasm, code).await?;
         let mut loaded = self.loaded.lock();
+        // Components that nothing uses any more are forgotten whenever the map would otherwise grow.
         if loaded.len() == loaded.capacity() {
             loaded.retain(|_, component| component.strong_count() > 0);
         }
-        loaded.insert(wasm.digest(), Arc::downgrade(&component.0));
+        loaded.insert(wasm.digest(), Arc::downgrade(&component.loaded));
         Ok(component)
     }
 
-    async fn code(&self, sandbox: &Sandbox, wasm: &Wasm) -> Result<wasmtime::component::Component, Failure> {
+    async fn machine_code(
+        &self,
+        sandbox: &Sandbox,
+        wasm: &Wasm,
+    ) -> Result<wasmtime::component::Component, Failure> {
         let cached = || self.cache.as_ref()?.get(&sandbox.engine, wasm.digest());
         if let Some(code) = cached() {
             return Ok(code);
         }
         let _turn = self.compiles.acquire().await;
+        // Another task may have compiled it during the wait.
         if let Some(code) = cached() {
             return Ok(code);
         }
@@ -57,7 +63,9 @@ impl Loader {
         let code = self.compiler.compile(wasm, sandbox.addressing).await;
         (self.on_compile)(Compiling::Ended(wasm.label()));
         let code = code?;
-        if let Some(Err(error)) = self.cache.as_ref().map(|cache| cache.put(wasm.digest(), &code)) {
+        if let Some(cache) = &self.cache
+            && let Err(error) = cache.put(wasm.digest(), &code)
+        {
             tracing::warn!("cannot cache compiled code, so it will be compiled again: {error}");
         }
         #[expect(unsafe_code, reason = "wasmtime cannot check native code")]

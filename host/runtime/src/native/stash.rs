@@ -14,7 +14,7 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt};
 use tokio_util::io::StreamReader;
 
 use super::{Context, Error, NativeActivity, parse_config};
-use crate::advanced::input_failure;
+use crate::run::input_failure;
 use crate::{Content, Description, Port};
 
 /// A stream of bytes. An error that wraps a [`Failure`] stands for that.

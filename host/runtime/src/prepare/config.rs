@@ -8,15 +8,15 @@ use sluicegate_workflow::template::{Misfit, expand};
 use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer};
 
 use super::{Schema, VariableLookup};
-use crate::advanced::Vault;
+use crate::secrets::Vault;
 use crate::{Component, Description, Runtime, limits};
 
 /// A configuration in which only the secrets are still to be filled in.
 pub(crate) struct Config {
     json: String,
+    /// The place and the name of each secret. Until a run, `json` has `[secret NAME]` there.
     secrets: Vec<(Pointer, String)>,
-    /// Whether it holds a variable that is not known yet.
-    pub(super) pending: bool,
+    pub(super) has_unknown_variable: bool,
 }
 
 impl Config {
@@ -26,28 +26,37 @@ impl Config {
         component: &Component,
         variables: &VariableLookup<'_>,
     ) -> Result<Self, Misfit> {
-        let whole = |failure| (Pointer::default(), failure);
-        let (with, schema) = (activity.with.clone().unwrap_or_default(), component.schema().map_err(whole)?);
+        let with = activity.with.clone().unwrap_or_default();
+        let schema = component.schema().map_err(|failure| (Pointer::default(), failure))?;
         if let Some(schema) = schema {
-            with.iter().try_for_each(|(key, value)| check_written(schema, key, value))?;
-        }
-        let mut config = expand(with.into(), variables)?;
-        for at in if activity.is_untyped { &config.strings } else { &config.untyped } {
-            if let Some((schema, value)) = schema.zip(config.value.pointer_mut(at.as_str())) {
-                schema.fit(at, value);
+            for (key, value) in &with {
+                check_no_variable_in_code(schema, key, value)?;
+                check_credential_is_secret(schema, key, value)?;
             }
         }
+
+        let mut config = expand(with.into(), variables)?;
+        if let Some(schema) = schema {
+            // On the command line every value is text, so any string may stand for another type.
+            let untyped = if activity.is_untyped { &config.strings } else { &config.untyped };
+            for at in untyped {
+                if let Some(value) = config.value.pointer_mut(at.as_str()) {
+                    schema.coerce(at, value);
+                }
+            }
+        }
+
         let json = config.value.to_string();
         if json.len() > limits::CONFIG.bytes() {
-            return Err(whole(Failure::of(
-                Code::InvalidConfig,
-                format!("the configuration is larger than {}", limits::CONFIG),
-            )));
+            let message = format!("the configuration is larger than {}", limits::CONFIG);
+            return Err((Pointer::default(), Failure::of(Code::InvalidConfig, message)));
         }
-        let unknown: Vec<&Pointer> =
-            config.pending.iter().chain(config.secrets.iter().map(|(at, _)| at)).collect();
-        schema.map_or(Ok(()), |schema| schema.check(&config.value, &unknown))?;
-        Ok(Self { json, pending: !config.pending.is_empty(), secrets: config.secrets })
+        if let Some(schema) = schema {
+            let secret_places = config.secrets.iter().map(|(at, _)| at);
+            let unknown: Vec<&Pointer> = config.pending.iter().chain(secret_places).collect();
+            schema.check(&config.value, &unknown)?;
+        }
+        Ok(Self { json, has_unknown_variable: !config.pending.is_empty(), secrets: config.secrets })
     }
 
     /// Lets the guest refuse the configuration or fit its ports to it. It never sees a secret here.
@@ -56,21 +65,22 @@ impl Config {
         runtime: &Runtime,
         component: &Component,
     ) -> Result<Arc<Description>, Failure> {
+        let has_placeholders = self.has_unknown_variable || !self.secrets.is_empty();
         match component.describe(runtime, Some(&self.json)).await {
             // It may only be the placeholders that it objects to.
-            Err(refusal) if refusal.kind == ErrorKind::User && (self.pending || !self.secrets.is_empty()) => {
+            Err(refusal) if refusal.kind == ErrorKind::User && has_placeholders => {
                 component.describe(runtime, None).await
             }
             answer => answer,
         }
     }
 
-    pub(crate) fn secrets(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn secret_names(&self) -> impl Iterator<Item = &String> {
         self.secrets.iter().map(|(_, name)| name)
     }
 
     /// The JSON that the guest runs with.
-    pub(crate) fn reveal(&self, vault: &Vault) -> Result<Cow<'_, str>, Failure> {
+    pub(crate) fn with_secrets(&self, vault: &Vault) -> Result<Cow<'_, str>, Failure> {
         if self.secrets.is_empty() {
             return Ok(self.json.as_str().into());
         }
@@ -85,30 +95,56 @@ impl Config {
     }
 }
 
-/// Checks what the schema says of how a key may be written: as code that no variable gets into, or as a secret.
-fn check_written(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit> {
+/// A key that holds code, such as SQL, names in `x-variables-go-in` the key that takes its parameters.
+fn check_no_variable_in_code(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit> {
     let at = Pointer::default().child(key);
-    if let Some(instead) = schema.annotation(&at, "x-variables-go-in").and_then(Value::as_str) {
-        let refuse = |name: &str| {
-            let failure = Failure::of(
-                Code::VariableInCode,
-                format!("`${{{name}}}` would become part of the code in `{key}`"),
-            );
-            Err(failure.hint(format!("pass it in `{}`", crate::printable(instead))))
-        };
-        expand(value.clone(), &refuse).map_err(|(_, failure)| (at.clone(), failure))?;
-    }
-    if schema.annotation(&at, "x-secret") == Some(&Value::Bool(true))
-        && !value.is_null()
-        && !value["secret"].is_string()
-    {
-        let failure =
-            Failure::of(Code::InvalidConfig, format!("`{key}` is a credential, so it comes from a secret"));
-        // Located at the activity, so that the line which holds it is not quoted.
-        return Err((
-            Pointer::default(),
-            failure.hint("write `{ secret: NAME }`, and list NAME in `allow.secrets`"),
-        ));
-    }
+    let Some(instead) = schema.annotation(&at, "x-variables-go-in").and_then(Value::as_str) else {
+        return Ok(());
+    };
+    let refuse_any_variable = |name: &str| {
+        let message = format!("`${{{name}}}` would become part of the code in `{key}`");
+        Err(Failure::of(Code::VariableInCode, message)
+            .hint(format!("pass it in `{}`", crate::printable(instead))))
+    };
+    expand(value.clone(), &refuse_any_variable).map_err(|(_, failure)| (at, failure))?;
     Ok(())
+}
+
+/// A key that is marked `x-secret` may not have its value written in the file.
+fn check_credential_is_secret(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit> {
+    let is_credential =
+        schema.annotation(&Pointer::default().child(key), "x-secret") == Some(&Value::Bool(true));
+    if !is_credential || value.is_null() || value["secret"].is_string() {
+        return Ok(());
+    }
+    let failure =
+        Failure::of(Code::InvalidConfig, format!("`{key}` is a credential, so it comes from a secret"))
+            .hint("write `{ secret: NAME }`, and list NAME in `allow.secrets`");
+    // It is located at the activity, so that the line which holds the value is not quoted.
+    Err((Pointer::default(), failure))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn schema() -> Schema {
+        let keys = json!({ "sql": { "x-variables-go-in": "params" }, "password": { "x-secret": true } });
+        Schema::new(json!({ "properties": keys })).unwrap()
+    }
+
+    #[test]
+    fn a_variable_may_not_become_part_of_code() {
+        let (_, failure) = check_no_variable_in_code(&schema(), "sql", &json!("select ${x}")).unwrap_err();
+        assert_eq!(failure.hints, ["pass it in `params`"]);
+        assert!(check_no_variable_in_code(&schema(), "params", &json!(["${x}"])).is_ok());
+    }
+
+    #[test]
+    fn a_credential_has_to_come_from_a_secret() {
+        assert!(check_credential_is_secret(&schema(), "password", &json!("plain")).is_err());
+        assert!(check_credential_is_secret(&schema(), "password", &json!({ "secret": "P" })).is_ok());
+    }
 }

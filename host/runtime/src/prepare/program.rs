@@ -30,17 +30,24 @@ pub fn today() -> String {
 
 impl Runtime {
     /// Loads a workflow's components from `codes`, which holds what each `use` names.
+    ///
+    /// A host of plans uses this in place of [`pipeline`](Self::pipeline), in order to prepare each step
+    /// when its variables are known, and to run again exactly the code that it has stored.
     pub async fn program(&self, workflow: Workflow, codes: &ActivityCodes) -> Result<Program, Failure> {
         let mut components = HashMap::new();
         for (reference, at) in workflow.uses() {
-            let missing =
-                || Failure::of(Code::UnknownActivity, format!("there is no component `{reference}`"));
-            let loaded =
-                async { self.component(codes.get(reference).ok_or_else(missing)?).await?.of_kind(false) }
-                    .await;
-            components.insert(reference.to_owned(), loaded.map_err(|failure| workflow.locate(&at, failure))?);
+            let component = self.load_activity(reference, codes).await;
+            components
+                .insert(reference.to_owned(), component.map_err(|failure| workflow.locate(&at, failure))?);
         }
         Ok(Program { runtime: self.clone(), workflow: Arc::new(workflow), components: Arc::new(components) })
+    }
+
+    async fn load_activity(&self, reference: &str, codes: &ActivityCodes) -> Result<Component, Failure> {
+        let Some(code) = codes.get(reference) else {
+            return Err(Failure::of(Code::UnknownActivity, format!("there is no component `{reference}`")));
+        };
+        self.component(code).await?.require_activity()
     }
 }
 
@@ -77,18 +84,21 @@ impl Program {
     /// the name of its step.
     pub async fn steps(&self, given: &Variables) -> Result<IndexMap<String, Pipeline>, Failure> {
         let paths = self.workflow.enabled_paths();
-        let set: HashSet<&str> = paths.iter().filter_map(|path| path.last()?.set.as_deref()).collect();
+        let set_by_steps: HashSet<&str> =
+            paths.iter().filter_map(|path| path.last()?.set.as_deref()).collect();
         let mut pipelines = IndexMap::new();
         for path in &paths {
             let Some(step) = path.last().filter(|step| step.pipeline.is_some()) else { continue };
             let lookup = |name: &str| {
                 // A branch need not suit a value that would not choose it.
-                let varies = set.contains(name) || path.iter().any(|step| step.case.as_deref() == Some(name));
-                let declared = path.iter().rev().find_map(|step| Workflow::declared(step, name, given));
-                Ok(declared
-                    .filter(|value| !varies && !value.is_null())
-                    .cloned()
-                    .map_or(Lookup::Later, Lookup::Known))
+                let chooses_branch = path.iter().any(|step| step.case.as_deref() == Some(name));
+                if set_by_steps.contains(name) || chooses_branch {
+                    return Ok(Lookup::Later);
+                }
+                match path.iter().rev().find_map(|step| Workflow::declared(step, name, given)) {
+                    None | Some(Value::Null) => Ok(Lookup::Later),
+                    Some(value) => Ok(Lookup::Known(value.clone())),
+                }
             };
             pipelines.insert(step.name.clone(), self.step(step, &lookup).await?);
         }
@@ -104,24 +114,39 @@ impl Program {
             ));
         }
         self.workflow.check_variables(given, false)?;
-        let pipeline = self.whole(given, None).await?;
-        Ok(Pipeline {
-            template: (!pipeline.is_complete()).then(|| Arc::new((self.clone(), given.clone()))),
-            ..pipeline
-        })
+        let mut pipeline = self.whole(given, None).await?;
+        if !pipeline.is_complete() {
+            pipeline.template = Some(Arc::new(Template { program: self.clone(), given: given.clone() }));
+        }
+        Ok(pipeline)
     }
 
-    /// Prepares the whole workflow, for the run with `id` if there is one yet.
-    pub(crate) async fn whole(&self, given: &Variables, id: Option<&str>) -> Result<Pipeline, Failure> {
+    /// Prepares the whole workflow, for the run with `run_id` if there is one yet.
+    async fn whole(&self, given: &Variables, run_id: Option<&str>) -> Result<Pipeline, Failure> {
         let root = self.workflow.root();
         let lookup = |name: &str| {
-            let built_in = |id: &str| {
-                if name == "run.id" { id.to_owned() } else { today() }
-            };
-            let value =
-                Workflow::declared(root, name, given).cloned().or_else(|| id.map(built_in).map(Value::from));
-            Ok(value.map_or(Lookup::Later, Lookup::Known))
+            if let Some(value) = Workflow::declared(root, name, given) {
+                return Ok(Lookup::Known(value.clone()));
+            }
+            // The workflow has been checked, so any other name is `run.id` or `run.date`.
+            Ok(match run_id {
+                Some(id) if name == "run.id" => Lookup::Known(id.into()),
+                Some(_) => Lookup::Known(today().into()),
+                None => Lookup::Later,
+            })
         };
         self.step(root, &lookup).await
+    }
+}
+
+/// A pipeline that uses a variable of the run itself, and so is prepared again for each.
+pub(crate) struct Template {
+    program: Program,
+    given: Variables,
+}
+
+impl Template {
+    pub(crate) async fn prepare(&self, run_id: &str) -> Result<Arc<PreparedPipeline>, Failure> {
+        Ok(self.program.whole(&self.given, Some(run_id)).await?.prepared)
     }
 }

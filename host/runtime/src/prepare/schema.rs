@@ -6,79 +6,80 @@ use serde_json::Value;
 use sluicegate_workflow::template::{Misfit, as_text};
 use sluicegate_workflow::{Code, Failure, Pointer, did_you_mean};
 
+use super::schema_size::{check_size, one_or_many, resolve, unusable};
 use crate::limits;
+
+/// How many of a configuration's errors are looked through for the most useful one.
+const MOST_ERRORS: usize = 100;
 
 pub(crate) struct Schema {
     root: Value,
     validator: Validator,
 }
 
-fn unusable(why: &str) -> Failure {
-    Failure::of(Code::InvalidDescription, format!("its configuration schema {why}"))
-}
-
 impl Schema {
     pub(crate) fn new(root: Value) -> Result<Self, Failure> {
-        Unfolding::check(&root, 0)?;
+        check_size(&root, 0)?;
         let patterns = PatternOptions::fancy_regex().backtrack_limit(10_000).size_limit(1 << 20);
-        let validator = jsonschema::options().with_pattern_options(patterns).build(&root);
-        Ok(Self { validator: validator.map_err(|error| unusable("is not valid").because(&error))?, root })
+        let validator = jsonschema::options()
+            .with_pattern_options(patterns)
+            .build(&root)
+            .map_err(|error| unusable("is not valid").because(&error))?;
+        Ok(Self { root, validator })
     }
 
     /// Checks `config`, except for the places whose values are not known yet.
     pub(super) fn check(&self, config: &Value, unknown: &[&Pointer]) -> Result<(), Misfit> {
-        Unfolding::check(&self.root, depth(config)).map_err(|failure| (Pointer::default(), failure))?;
-        let rests_on_unknown = |error: &ValidationError<'_>| {
-            let is_about_keys = matches!(
-                error.kind(),
-                ValidationErrorKind::AdditionalProperties { .. } | ValidationErrorKind::Required { .. }
-            );
-            let at = error.instance_path().as_str();
-            let is_within = |place: &&Pointer| {
-                place.as_str().strip_prefix(at).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-            };
-            !is_about_keys && unknown.iter().any(is_within)
-        };
-        let errors = self.validator.iter_errors(config).filter(|error| !rests_on_unknown(error)).take(100);
+        check_size(&self.root, depth(config)).map_err(|failure| (Pointer::default(), failure))?;
+        let errors = self.validator.iter_errors(config).filter(|error| !depends_on_unknown(error, unknown));
         // A mistyped key is also a missing one, and the first says more.
-        let worst = errors
-            .min_by_key(|error| !matches!(error.kind(), ValidationErrorKind::AdditionalProperties { .. }));
-        worst.map_or(Ok(()), |error| Err(self.misfit(&error)))
+        let most_useful = errors.take(MOST_ERRORS).min_by_key(|error| match error.kind() {
+            ValidationErrorKind::AdditionalProperties { .. } => 0,
+            _ => 1,
+        });
+        match most_useful {
+            Some(error) => Err(self.explain(&error)),
+            None => Ok(()),
+        }
     }
 
-    fn misfit(&self, error: &ValidationError<'_>) -> Misfit {
+    fn explain(&self, error: &ValidationError<'_>) -> Misfit {
         let at = Pointer::default().join(error.instance_path().as_str());
-        let parts = self.parts_at(&at);
+        let subschemas = self.subschemas_at(&at);
         if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind()
             && let Some(key) = unexpected.first()
         {
-            let known =
-                parts.iter().filter_map(|part| part["properties"].as_object()).flat_map(|keys| keys.keys());
+            let properties = subschemas.iter().filter_map(|schema| schema["properties"].as_object());
+            let known = properties.flat_map(|keys| keys.keys()).map(String::as_str);
             let failure = Failure::of(Code::InvalidConfig, format!("unknown configuration key `{key}`"));
-            return (at.child(key), failure.hint(did_you_mean(key, known.map(String::as_str))));
+            return (at.child(key), failure.hint(did_you_mean(key, known)));
         }
+
         let subject = if at.as_str().is_empty() {
             "the configuration".to_owned()
         } else {
             format!("`{}`", at.keys().collect::<Vec<_>>().join("."))
         };
-        let offered: Vec<&str> = parts.iter().copied().flat_map(choices).filter_map(Value::as_str).collect();
+        let offered: Vec<&str> =
+            subschemas.iter().copied().flat_map(choices).filter_map(Value::as_str).collect();
         let failure = match error.instance().as_str() {
-            Some(typed) if !offered.is_empty() => {
-                Failure::of(Code::InvalidConfig, format!("{subject} cannot be `{typed}`"))
-                    .hint(did_you_mean(typed, offered))
+            Some(given) if !offered.is_empty() => {
+                Failure::of(Code::InvalidConfig, format!("{subject} cannot be `{given}`"))
+                    .hint(did_you_mean(given, offered))
             }
             _ => Failure::of(Code::InvalidConfig, format!("{subject} is wrong: {error}")),
         };
         (at, failure)
     }
 
-    /// Gives a value from a variable or the command line the type that the schema wants at `at`.
-    pub(super) fn fit(&self, at: &Pointer, value: &mut Value) {
-        let parts = self.parts_at(at);
-        let named = parts.iter().flat_map(|part| one_or_many(&part["type"])).filter_map(Value::as_str);
-        let wanted: Vec<&str> =
-            named.chain(parts.iter().copied().flat_map(choices).map(|choice| type_of(choice))).collect();
+    /// Gives a value from a variable or the command line the type that the schema wants at `at`. One
+    /// that cannot have that type is left for [`check`](Self::check) to refuse.
+    pub(super) fn coerce(&self, at: &Pointer, value: &mut Value) {
+        let mut wanted: Vec<&str> = Vec::new();
+        for schema in self.subschemas_at(at) {
+            wanted.extend(one_or_many(&schema["type"]).iter().filter_map(Value::as_str));
+            wanted.extend(choices(schema).map(|choice| type_of(choice)));
+        }
         let fits = |value: &Value| {
             wanted.contains(&type_of(value)) || (value.is_number() && wanted.contains(&"number"))
         };
@@ -86,56 +87,76 @@ impl Schema {
             return;
         }
         let text = as_text(value).into_owned();
-        let as_number = || text.trim().parse::<i64>().ok().map(Value::from);
+        let as_integer = text.trim().parse::<i64>().ok().map(Value::from);
         let as_json =
-            || serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text.to_lowercase())).ok();
-        let as_string = || (!value.is_null()).then(|| Value::from(text.as_str()));
-        let as_list = || Some(Value::from(vec![value.clone()]));
-        if let Some(fitted) =
-            [as_number(), as_json(), as_string(), as_list()].into_iter().flatten().find(fits)
-        {
-            *value = fitted;
+            serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text.to_lowercase())).ok();
+        let as_string = (!value.is_null()).then(|| Value::from(text));
+        let as_list = Some(Value::from(vec![value.clone()]));
+        if let Some(coerced) = [as_integer, as_json, as_string, as_list].into_iter().flatten().find(fits) {
+            *value = coerced;
         }
     }
 
+    /// The value of a keyword, such as `x-secret`, in the schema for the place `at`.
     pub(super) fn annotation(&self, at: &Pointer, keyword: &str) -> Option<&Value> {
-        self.parts_at(at).into_iter().find_map(|part| part.get(keyword))
+        self.subschemas_at(at).into_iter().find_map(|schema| schema.get(keyword))
     }
 
     /// Every part of the schema that may apply at `at`.
-    fn parts_at(&self, at: &Pointer) -> Vec<&Value> {
-        at.keys().fold(self.alternatives(vec![&self.root]), |parts, key| {
-            let inner = parts.iter().filter_map(|part| {
-                let items = key
-                    .parse::<usize>()
-                    .ok()
-                    .and_then(|index| part["prefixItems"].get(index).or(part.get("items")));
-                part["properties"].get(&key).or(items).or(part.get("additionalProperties"))
-            });
-            self.alternatives(inner.collect())
-        })
+    fn subschemas_at(&self, at: &Pointer) -> Vec<&Value> {
+        let mut schemas = self.with_branches(vec![&self.root]);
+        for key in at.keys() {
+            let children = schemas.into_iter().filter_map(|schema| child_schema(schema, &key));
+            schemas = self.with_branches(children.collect());
+        }
+        schemas
     }
 
-    fn alternatives<'a>(&'a self, mut parts: Vec<&'a Value>) -> Vec<&'a Value> {
+    /// Adds all that `schemas` lead to through `anyOf`, `oneOf`, `allOf` and `$ref`.
+    fn with_branches<'a>(&'a self, mut schemas: Vec<&'a Value>) -> Vec<&'a Value> {
         let mut next = 0;
-        while let Some(part) = parts.get(next).filter(|_| next < limits::SCHEMA_PARTS) {
-            let branches =
-                ["anyOf", "oneOf", "allOf"].into_iter().filter_map(|key| part[key].as_array()).flatten();
-            let more: Vec<&Value> =
-                branches.chain(part["$ref"].as_str().and_then(|to| resolve(&self.root, to))).collect();
-            parts.extend(more);
+        while next < schemas.len().min(limits::SCHEMA_PARTS) {
+            let schema = schemas[next];
+            for keyword in ["anyOf", "oneOf", "allOf"] {
+                if let Some(branches) = schema[keyword].as_array() {
+                    schemas.extend(branches);
+                }
+            }
+            if let Some(reference) = schema["$ref"].as_str() {
+                schemas.extend(resolve(&self.root, reference));
+            }
             next += 1;
         }
-        parts
+        schemas
     }
 }
 
-fn one_or_many(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+/// Whether an error may go away once the `unknown` places have their values. One about keys cannot.
+fn depends_on_unknown(error: &ValidationError<'_>, unknown: &[&Pointer]) -> bool {
+    if let ValidationErrorKind::AdditionalProperties { .. } | ValidationErrorKind::Required { .. } =
+        error.kind()
+    {
+        return false;
+    }
+    let at = error.instance_path().as_str();
+    unknown
+        .iter()
+        .filter_map(|place| place.as_str().strip_prefix(at))
+        .any(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-fn choices(part: &Value) -> impl Iterator<Item = &Value> {
-    part["enum"].as_array().into_iter().flatten().chain(part.get("const"))
+/// The schema for one key of an object, or for one index of an array.
+fn child_schema<'a>(schema: &'a Value, key: &str) -> Option<&'a Value> {
+    let item = match key.parse::<usize>() {
+        Ok(index) => schema["prefixItems"].get(index).or(schema.get("items")),
+        Err(_) => None,
+    };
+    schema["properties"].get(key).or(item).or(schema.get("additionalProperties"))
+}
+
+/// The values that `enum` and `const` offer.
+fn choices(schema: &Value) -> impl Iterator<Item = &Value> {
+    schema["enum"].as_array().into_iter().flatten().chain(schema.get("const"))
 }
 
 fn type_of(value: &Value) -> &'static str {
@@ -158,73 +179,50 @@ fn depth(value: &Value) -> usize {
     }
 }
 
-fn resolve<'a>(root: &'a Value, reference: &str) -> Option<&'a Value> {
-    root.pointer(&percent_encoding::percent_decode_str(reference.strip_prefix('#')?).decode_utf8().ok()?)
-}
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
 
-/// Follows every `$ref` as a validator would, to bound its work and the depth of its stack.
-struct Unfolding<'a> {
-    root: &'a Value,
-    parts: usize,
-    /// The references being followed, each with the number of levels that were left at the time.
-    open: Vec<(&'a str, isize)>,
-}
+    use super::*;
 
-impl<'a> Unfolding<'a> {
-    /// `levels` is how deep the value to be checked nests, and so how often a schema can recurse.
-    fn check(root: &'a Value, levels: usize) -> Result<(), Failure> {
-        Self { root, parts: 0, open: Vec::new() }.visit(root, levels as isize, 0)
+    fn schema() -> Schema {
+        let keys = json!({
+            "count": { "$ref": "#/$defs/count" },
+            "strict": { "type": "boolean" },
+            "names": { "type": "array" },
+            "mode": { "enum": ["append", "replace"] },
+        });
+        let definitions = json!({ "count": { "type": "integer" } });
+        let root = json!({ "properties": keys, "required": ["count"], "additionalProperties": false, "$defs": definitions });
+        Schema::new(root).unwrap()
     }
 
-    fn visit(&mut self, part: &'a Value, levels: isize, depth: usize) -> Result<(), Failure> {
-        self.parts += 1;
-        if self.parts > limits::SCHEMA_PARTS || depth > limits::SCHEMA_DEPTH {
-            return Err(unusable("is too large or too deep once its references are followed"));
-        }
-        for (key, value) in part.as_object().into_iter().flatten() {
-            let each_value = || value.as_object().into_iter().flat_map(|entries| entries.values()).collect();
-            let (inner, descends): (Vec<&Value>, bool) = match key.as_str() {
-                "properties" | "patternProperties" => (each_value(), true),
-                "dependentSchemas" | "dependencies" => (each_value(), false),
-                "items"
-                | "prefixItems"
-                | "additionalItems"
-                | "contains"
-                | "additionalProperties"
-                | "propertyNames"
-                | "unevaluatedItems"
-                | "unevaluatedProperties"
-                | "contentSchema" => (one_or_many(value).iter().collect(), true),
-                "allOf" | "anyOf" | "oneOf" | "not" | "if" | "then" | "else" => {
-                    (one_or_many(value).iter().collect(), false)
-                }
-                "$dynamicRef" | "$recursiveRef" => return Err(unusable("uses dynamic references")),
-                "$id" | "id" if depth > 0 && value.is_string() => {
-                    return Err(unusable("has an `$id` below its top"));
-                }
-                "$ref" => {
-                    self.follow(value.as_str().unwrap_or_default(), levels, depth)?;
-                    continue;
-                }
-                _ => continue,
-            };
-            inner
-                .into_iter()
-                .try_for_each(|inner| self.visit(inner, levels - isize::from(descends), depth + 1))?;
-        }
-        Ok(())
+    fn coerced(key: &str, mut value: Value) -> Value {
+        schema().coerce(&Pointer::default().child(key), &mut value);
+        value
     }
 
-    fn follow(&mut self, reference: &'a str, levels: isize, depth: usize) -> Result<(), Failure> {
-        let target =
-            resolve(self.root, reference).ok_or_else(|| unusable("refers to something outside itself"))?;
-        match self.open.iter().rfind(|(open, _)| *open == reference) {
-            Some((_, before)) if *before == levels => return Err(unusable("refers to itself without end")),
-            Some(_) if levels < 0 => return Ok(()),
-            _ => self.open.push((reference, levels)),
-        }
-        self.visit(target, levels, depth + 1)?;
-        self.open.pop();
-        Ok(())
+    #[test]
+    fn text_becomes_the_type_that_the_schema_wants() {
+        assert_eq!(coerced("count", json!(" 007")), json!(7));
+        assert_eq!(coerced("strict", json!("True")), json!(true));
+        assert_eq!(coerced("names", json!("a")), json!(["a"]));
+        assert_eq!(coerced("count", json!("many")), json!("many"));
+    }
+
+    #[test]
+    fn a_mistyped_key_or_choice_gets_a_suggestion() {
+        let (at, failure) = schema().check(&json!({ "cuont": 1 }), &[]).unwrap_err();
+        assert_eq!(at.as_str(), "/cuont");
+        assert!(failure.hints[0].contains("count"));
+        let (_, failure) = schema().check(&json!({ "count": 1, "mode": "apend" }), &[]).unwrap_err();
+        assert_eq!(failure.message, "`mode` cannot be `apend`");
+    }
+
+    #[test]
+    fn a_value_that_is_not_known_yet_is_not_judged() {
+        let config = json!({ "count": "${later}" });
+        assert!(schema().check(&config, &[]).is_err());
+        assert!(schema().check(&config, &[&Pointer::default().child("count")]).is_ok());
     }
 }

@@ -1,16 +1,25 @@
 //! From each activity's `from` and ports to the layout of a pipeline's pipes.
+//!
+//! First each `from` is resolved into [`Link`]s. An activity without one reads the activity before it.
+//! The activities are then connected with writers before readers, because a port whose content is
+//! `any` passes on whatever reaches it, and that has to be known by then.
+//!
+//! Every pipe has a node at each end. Where that is not an activity, a node is added that the host
+//! drives: one writes the run's input, one writes each literal, and one reads the run's output or an
+//! output that goes into the report. So no required output is ever thrown away unseen.
 
 use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_workflow::template::{Misfit, as_text, expand};
-use sluicegate_workflow::{
-    Activity, Code, Connections, Failure, Feed, Pointer, RUN_INPUT, Step, did_you_mean,
-};
+use sluicegate_workflow::template::{Misfit, as_text};
+use sluicegate_workflow::{RUN_INPUT, Step};
 
 use super::VariableLookup;
+use super::links::{
+    DeclaredActivity, Link, OutputPort, Source, find_output, links_of, port_names, writers_first,
+};
 use crate::pipes::{Batch, Layout, NodeId, OutputId, Packer, PipeId};
-use crate::{Arity, Content, Description, Port, limits};
+use crate::{Arity, Content, limits};
 
 /// A pipeline's pipes, and the ends of them that the host drives.
 pub(crate) struct Wiring {
@@ -18,312 +27,222 @@ pub(crate) struct Wiring {
     pub(crate) max_batch: usize,
     /// The activities, each after those that it reads.
     pub(crate) order: Vec<NodeId>,
+    /// Where the host writes the run's input, if anything reads that.
     pub(crate) input: Option<OutputId>,
+    /// Where the host reads the run's output, if there is one.
     pub(crate) output: Option<PipeId>,
-    pub(crate) literals: Vec<(OutputId, Vec<Arc<Batch>>)>,
+    pub(crate) literals: Vec<Literal>,
     /// The required outputs that nothing reads, and those that `report` names.
     pub(crate) unread: Vec<PipeId>,
     /// Whether a literal holds a variable that is not known yet.
-    pub(super) pending: bool,
+    pub(super) has_unknown_variable: bool,
 }
 
-/// One activity, as wiring sees it.
-pub(super) struct DeclaredActivity<'a> {
-    pub(super) name: &'a str,
-    pub(super) activity: &'a Activity,
-    pub(super) description: &'a Description,
-    pub(super) at: Pointer,
+/// The `values` of a `from`, packed once for all runs.
+pub(crate) struct Literal {
+    pub(crate) output: OutputId,
+    pub(crate) batches: Vec<Arc<Batch>>,
 }
 
-enum Source {
-    Port(NodeId, usize),
-    RunInput,
-    Values(Vec<Value>),
-}
+impl Wiring {
+    pub(super) fn new(
+        step: &Step,
+        activities: &[DeclaredActivity<'_>],
+        variables: &VariableLookup<'_>,
+    ) -> Result<Self, Misfit> {
+        let mut links = Vec::new();
+        for (node, activity) in activities.iter().enumerate() {
+            links.push(links_of(step, activities, node, variables).map_err(|failure| {
+                let at = if activity.written.from.is_some() {
+                    activity.at.child("from")
+                } else {
+                    activity.at.clone()
+                };
+                (at, failure.in_activity(activity.name))
+            })?);
+        }
+        let order = writers_first(activities, &links)?;
+        let output_port = run_output(step, activities)?;
 
-/// What one pipe reads, and the index of the input that it goes to.
-type Link = (usize, Source);
+        let mut builder = Builder::new(step, activities);
+        for &node in &order {
+            builder.connect_inputs(node, &links[node]);
+        }
+        let output = output_port.map(|port| builder.pipe_to_host(port));
+        let unread = builder.connect_unread(output_port)?;
+        builder.sort_writers();
 
-fn wrong(code: Code, message: String) -> Failure {
-    Failure::of(code, message)
-}
-
-fn names(ports: &[Port]) -> impl Iterator<Item = &str> {
-    ports.iter().map(|port| port.name.as_str())
-}
-
-pub(super) fn wire(
-    step: &Step,
-    members: &[DeclaredActivity<'_>],
-    variables: &VariableLookup<'_>,
-) -> Result<Wiring, Misfit> {
-    let mut pending = false;
-    let mut links = Vec::new();
-    for (node, member) in members.iter().enumerate() {
-        let at = if member.activity.from.is_some() { member.at.child("from") } else { member.at.clone() };
-        let found = links_of(step, members, node, variables, &mut pending);
-        links.push(found.map_err(|failure| (at, failure.in_activity(member.name)))?);
+        Ok(Self {
+            max_batch: builder.layout.max_batch(),
+            layout: Arc::new(builder.layout),
+            order,
+            input: builder.input,
+            output,
+            literals: builder.literals,
+            unread,
+            has_unknown_variable: builder.has_unknown_variable,
+        })
     }
-    let order = sort(members, &links)?;
-    let last = members.len() - 1;
-    let output = match &step.output {
-        Some(name) => Some(find_output(members, name).map_err(|failure| (step.at.child("output"), failure))?),
-        None => members[last]
-            .description
-            .outputs
-            .first()
-            .filter(|port| !members[last].activity.report.contains(&port.name))
-            .map(|_| (last, 0)),
-    };
-
-    let stall_buffer = step.max_buffer.unwrap_or(limits::STALL_BUFFER).bytes();
-    let mut builder = Builder {
-        members,
-        layout: Layout::new(members.iter().map(|member| member.name), stall_buffer),
-        ports: members.iter().map(|member| vec![None; member.description.outputs.len()]).collect(),
-        passed_on: vec![None; members.len()],
-        input: None,
-        literals: Vec::new(),
-    };
-    order.iter().for_each(|node| builder.connect(*node, &links[*node]));
-    let (reported, output) = (output, output.map(|(node, port)| builder.collect(node, port)));
-    let mut unread = Vec::new();
-    for (node, member) in members.iter().enumerate() {
-        for port in &member.activity.report {
-            find_output(members, &format!("{}.{port}", member.name))
-                .map_err(|failure| (member.at.child("report"), failure))?;
-        }
-        for (index, port) in member.description.outputs.iter().enumerate() {
-            let is_unread = port.arity != Arity::Optional && builder.ports[node][index].is_none();
-            if is_unread || (member.activity.report.contains(&port.name) && reported != Some((node, index))) {
-                unread.push(builder.collect(node, index));
-            }
-        }
-    }
-
-    let Builder { mut layout, input, literals, .. } = builder;
-    // A guest is handed its writers in the order of its ports, and of the file within a port.
-    for (node, member) in members.iter().enumerate() {
-        let (outputs, pipes) = (&layout.outputs, &layout.pipes);
-        layout.nodes[node].outputs.sort_by_key(|output| {
-            let output = &outputs[*output];
-            (
-                names(&member.description.outputs).position(|name| name == output.port),
-                pipes[output.pipes[0]].reader,
-            )
-        });
-    }
-    Ok(Wiring {
-        max_batch: layout.max_batch(),
-        layout: Arc::new(layout),
-        order,
-        input,
-        output,
-        literals,
-        unread,
-        pending,
-    })
 }
 
-/// What each input of an activity reads, in the order of its ports.
-fn links_of(
-    step: &Step,
-    members: &[DeclaredActivity<'_>],
-    node: NodeId,
-    variables: &VariableLookup<'_>,
-    pending: &mut bool,
-) -> Result<Vec<Link>, Failure> {
-    let inputs = &members[node].description.inputs;
-    let mut written: Vec<Option<&[Feed]>> = vec![None; inputs.len()];
-    let mut links = Vec::new();
-    match (&members[node].activity.from, inputs.first()) {
-        (Some(Connections::ByPort(ports)), _) => {
-            for (name, feeds) in ports {
-                let index = names(inputs).position(|known| known == name).ok_or_else(|| {
-                    wrong(Code::UnknownPort, format!("it has no input `{name}`"))
-                        .hint(did_you_mean(name, names(inputs)))
-                })?;
-                written[index] = Some(feeds);
-            }
-        }
-        (Some(Connections::First(feeds)), Some(_)) => written[0] = Some(feeds),
-        (Some(Connections::First(feeds)), None) if !feeds.is_empty() => {
-            return Err(wrong(Code::UnknownPort, "it has no inputs".into()));
-        }
-        (None, Some(_)) if node > 0 => {
-            links.extend(
-                members[node - 1].description.outputs.first().map(|_| (0, Source::Port(node - 1, 0))),
-            );
-        }
-        (None, Some(first)) if first.arity != Arity::Optional => {
-            let is_whole_file = step.at.as_str().is_empty();
-            links.push((0, if is_whole_file { Source::RunInput } else { Source::Values(Vec::new()) }));
-        }
-        (_, _) => {}
+/// The port that `output` names, or else the last activity's first, unless that is to be reported.
+fn run_output(step: &Step, activities: &[DeclaredActivity<'_>]) -> Result<Option<OutputPort>, Misfit> {
+    if let Some(reference) = &step.output {
+        let port =
+            find_output(activities, reference).map_err(|failure| (step.at.child("output"), failure))?;
+        return Ok(Some(port));
     }
-
-    for (index, (port, feeds)) in inputs.iter().zip(written).enumerate() {
-        for feed in feeds.unwrap_or_default() {
-            let source = match feed {
-                Feed::Output(name) if name == RUN_INPUT => Source::RunInput,
-                Feed::Output(name) => {
-                    find_output(members, name).map(|(node, port)| Source::Port(node, port))?
-                }
-                Feed::Values(values) => {
-                    let mut values =
-                        expand(values.clone().into(), variables).map_err(|(_, failure)| failure)?;
-                    *pending |= !values.pending.is_empty();
-                    Source::Values(values.value.as_array_mut().map(std::mem::take).unwrap_or_default())
-                }
-            };
-            links.push((index, source));
-        }
-        match (port.arity, links.iter().filter(|(input, _)| *input == index).count()) {
-            (Arity::Many, 0) if feeds.is_some() => {}
-            (Arity::One | Arity::Many, 0) => {
-                return Err(wrong(
-                    Code::UnconnectedInput,
-                    format!("its input `{}` is required, and reads nothing", port.name),
-                )
-                .hint(format!(
-                    "connect it with `from: {{ {}: NAME }}`, or give it `{{ values: [] }}`",
-                    port.name
-                )));
-            }
-            (Arity::One | Arity::Optional, 2..) => {
-                return Err(wrong(Code::TooManyPipes, format!("its input `{}` takes one pipe", port.name)));
-            }
-            _ => {}
-        }
+    let node = activities.len() - 1;
+    let last = &activities[node];
+    match last.description.outputs.first() {
+        Some(port) if !last.written.report.contains(&port.name) => Ok(Some(OutputPort { node, index: 0 })),
+        _ => Ok(None),
     }
-    Ok(links)
-}
-
-/// The activity and the index of the output that `NAME` or `NAME.PORT` stands for.
-fn find_output(members: &[DeclaredActivity<'_>], reference: &str) -> Result<(NodeId, usize), Failure> {
-    let (name, port) = reference.split_once('.').map_or((reference, None), |(name, port)| (name, Some(port)));
-    let node = members.iter().position(|member| member.name == name).ok_or_else(|| {
-        wrong(Code::UnknownActivity, format!("this pipeline has no activity named `{name}`"))
-            .hint(did_you_mean(name, members.iter().map(|member| member.name)))
-    })?;
-    let outputs = &members[node].description.outputs;
-    let index =
-        names(outputs).position(|known| port.is_none_or(|port| port == known)).ok_or_else(|| match port {
-            Some(port) => wrong(Code::UnknownPort, format!("`{name}` has no output `{port}`"))
-                .hint(did_you_mean(port, names(outputs))),
-            None => wrong(Code::UnknownPort, format!("`{name}` has no outputs")),
-        })?;
-    Ok((node, index))
-}
-
-/// Puts each activity after those that it reads, or names a cycle.
-fn sort(members: &[DeclaredActivity<'_>], links: &[Vec<Link>]) -> Result<Vec<NodeId>, Misfit> {
-    let (mut order, mut placed) = (Vec::new(), vec![false; links.len()]);
-    for start in 0..links.len() {
-        let mut path = vec![start];
-        while let Some(&node) = path.last() {
-            let unplaced = links[node].iter().find_map(|(_, source)| match source {
-                Source::Port(writer, _) if !placed[*writer] => Some(*writer),
-                _ => None,
-            });
-            let Some(writer) = unplaced else {
-                order.extend((!std::mem::replace(&mut placed[node], true)).then_some(node));
-                path.pop();
-                continue;
-            };
-            if let Some(first) = path.iter().position(|visited| *visited == writer) {
-                let cycle: Vec<&str> = [&writer]
-                    .into_iter()
-                    .chain(path[first..].iter().rev())
-                    .map(|n| members[*n].name)
-                    .collect();
-                let failure = wrong(Code::Cycle, format!("the pipes form a cycle: {}", cycle.join(" → ")));
-                return Err((members[writer].at.child("from"), failure));
-            }
-            path.push(writer);
-        }
-    }
-    Ok(order)
 }
 
 struct Builder<'a> {
-    members: &'a [DeclaredActivity<'a>],
+    activities: &'a [DeclaredActivity<'a>],
     layout: Layout,
-    /// For each output port, the writer that it has been given last.
-    ports: Vec<Vec<Option<OutputId>>>,
+    /// For each output port of each activity, the writer that it has been given last.
+    writers: Vec<Vec<Option<OutputId>>>,
     /// For each activity, what its first `any` input receives.
     passed_on: Vec<Option<Content>>,
     input: Option<OutputId>,
-    literals: Vec<(OutputId, Vec<Arc<Batch>>)>,
+    literals: Vec<Literal>,
+    has_unknown_variable: bool,
 }
 
-impl Builder<'_> {
-    fn connect(&mut self, node: NodeId, links: &[Link]) {
-        let DeclaredActivity { description, activity, .. } = self.members[node];
-        let max_block = activity.max_block.unwrap_or(limits::BLOCK);
-        let passes_on = description.outputs.iter().any(|port| port.content == Content::Any);
-        let mut first_any: Option<(usize, Content)> = None;
-        for (index, source) in links {
-            let port = &description.inputs[*index];
-            // All that may be passed on to one output has to be of one content.
-            let wanted = first_any
-                .filter(|(first, _)| passes_on && first == index)
-                .map_or(port.content, |(_, content)| content);
-            let output = match source {
-                Source::Port(writer, port) => self.writer(*writer, *port),
+impl<'a> Builder<'a> {
+    fn new(step: &Step, activities: &'a [DeclaredActivity<'a>]) -> Self {
+        let stall_buffer = step.max_buffer.unwrap_or(limits::STALL_BUFFER).bytes();
+        Self {
+            activities,
+            layout: Layout::new(activities.iter().map(|activity| activity.name), stall_buffer),
+            writers: activities
+                .iter()
+                .map(|activity| vec![None; activity.description.outputs.len()])
+                .collect(),
+            passed_on: vec![None; activities.len()],
+            input: None,
+            literals: Vec::new(),
+            has_unknown_variable: false,
+        }
+    }
+
+    fn connect_inputs(&mut self, node: NodeId, links: &[Link]) {
+        let DeclaredActivity { description, written, .. } = self.activities[node];
+        let max_block = written.max_block.unwrap_or(limits::BLOCK).bytes();
+        let has_any_output = description.outputs.iter().any(|port| port.content == Content::Any);
+        let mut first_any_input = None;
+        for link in links {
+            let port = &description.inputs[link.input];
+            let wanted = match self.passed_on[node] {
+                // All that may be passed on to one output has to be of one content.
+                Some(content) if has_any_output && first_any_input == Some(link.input) => content,
+                _ => port.content,
+            };
+            let output = match &link.source {
+                Source::Output(port) => self.writer_for(*port),
                 Source::RunInput => self.run_input(),
-                Source::Values(values) => self.literal(values, wanted),
+                Source::Literal { values, has_unknown_variable } => {
+                    self.has_unknown_variable |= has_unknown_variable;
+                    self.add_literal(values, wanted)
+                }
             };
             let content = if wanted == Content::Any { self.layout.outputs[output].content } else { wanted };
-            if port.content == Content::Any {
-                first_any.get_or_insert((*index, content));
+            if port.content == Content::Any && first_any_input.is_none() {
+                first_any_input = Some(link.input);
+                self.passed_on[node] = Some(content);
             }
-            self.layout.add_pipe(output, node, &port.name, content, max_block.bytes());
+            self.layout.add_pipe(output, node, &port.name, content, max_block);
         }
-        self.passed_on[node] = first_any.map(|(_, content)| content);
     }
 
-    /// The writer for one more reader of a port: a new one for each, if the port takes many.
-    fn writer(&mut self, node: NodeId, index: usize) -> OutputId {
-        let port = &self.members[node].description.outputs[index];
-        let content = if port.content == Content::Any {
-            self.passed_on[node].unwrap_or(Content::Bytes)
-        } else {
-            port.content
+    /// Has the host read each required output that nothing else does, and each that `report` names.
+    fn connect_unread(&mut self, run_output: Option<OutputPort>) -> Result<Vec<PipeId>, Misfit> {
+        let mut pipes = Vec::new();
+        for (node, activity) in self.activities.iter().enumerate() {
+            for name in &activity.written.report {
+                find_output(self.activities, &format!("{}.{name}", activity.name))
+                    .map_err(|failure| (activity.at.child("report"), failure))?;
+            }
+            for (index, declared) in activity.description.outputs.iter().enumerate() {
+                let port = OutputPort { node, index };
+                let is_unread = declared.arity != Arity::Optional && self.writers[node][index].is_none();
+                let is_reported =
+                    activity.written.report.contains(&declared.name) && run_output != Some(port);
+                if is_unread || is_reported {
+                    pipes.push(self.pipe_to_host(port));
+                }
+            }
+        }
+        Ok(pipes)
+    }
+
+    /// A guest is handed its writers in the order of its ports, and of the file within a port.
+    fn sort_writers(&mut self) {
+        let Layout { nodes, outputs, pipes, .. } = &mut self.layout;
+        for (node, activity) in nodes.iter_mut().zip(self.activities) {
+            node.outputs.sort_by_key(|id| {
+                let output = &outputs[*id];
+                let port = port_names(&activity.description.outputs).position(|name| name == output.port);
+                (port, pipes[output.pipes[0]].reader)
+            });
+        }
+    }
+
+    /// The writer for one more reader of a port. Readers share one, unless the port takes many.
+    fn writer_for(&mut self, OutputPort { node, index }: OutputPort) -> OutputId {
+        let port = &self.activities[node].description.outputs[index];
+        if let Some(shared) = self.writers[node][index]
+            && port.arity != Arity::Many
+        {
+            return shared;
+        }
+        let content = match port.content {
+            Content::Any => self.passed_on[node].unwrap_or(Content::Bytes),
+            content => content,
         };
-        let shared = self.ports[node][index].filter(|_| port.arity != Arity::Many);
-        *self.ports[node][index]
-            .insert(shared.unwrap_or_else(|| self.layout.add_output(node, &port.name, content)))
-    }
-
-    fn host_writer(layout: &mut Layout, name: &str, content: Content) -> OutputId {
-        let node = layout.add_node(name);
-        layout.add_output(node, "", content)
+        let writer = self.layout.add_output(node, &port.name, content);
+        self.writers[node][index] = Some(writer);
+        writer
     }
 
     fn run_input(&mut self) -> OutputId {
-        *self.input.get_or_insert_with(|| Self::host_writer(&mut self.layout, RUN_INPUT, Content::Bytes))
+        if let Some(input) = self.input {
+            return input;
+        }
+        let input = self.add_host_writer(RUN_INPUT, Content::Bytes);
+        self.input = Some(input);
+        input
     }
 
-    fn literal(&mut self, values: &[Value], wanted: Content) -> OutputId {
-        let is_json =
-            wanted == Content::Json || (wanted == Content::Any && !values.iter().all(Value::is_string));
+    fn add_literal(&mut self, values: &[Value], wanted: Content) -> OutputId {
+        let content = match wanted {
+            Content::Json => Content::Json,
+            Content::Any if !values.iter().all(Value::is_string) => Content::Json,
+            _ => Content::Text,
+        };
         let mut packer = Packer::default();
         for value in values {
-            packer.block(if is_json { value.to_string().into() } else { as_text(value) }.as_bytes());
+            match content {
+                Content::Json => packer.block(value.to_string().as_bytes()),
+                _ => packer.block(as_text(value).as_bytes()),
+            }
         }
-        let output = Self::host_writer(
-            &mut self.layout,
-            "values",
-            if is_json { Content::Json } else { Content::Text },
-        );
-        self.literals.push((output, packer.into_batches()));
+        let output = self.add_host_writer("values", content);
+        self.literals.push(Literal { output, batches: packer.into_batches() });
         output
     }
 
-    /// A pipe from a port to the host.
-    fn collect(&mut self, node: NodeId, port: usize) -> PipeId {
-        let (output, reader) = (self.writer(node, port), self.layout.add_node("output"));
+    fn add_host_writer(&mut self, name: &str, content: Content) -> OutputId {
+        let node = self.layout.add_node(name);
+        self.layout.add_output(node, "", content)
+    }
+
+    fn pipe_to_host(&mut self, port: OutputPort) -> PipeId {
+        let output = self.writer_for(port);
+        let reader = self.layout.add_node("output");
         self.layout.add_pipe(output, reader, "", self.layout.outputs[output].content, usize::MAX)
     }
 }

@@ -1,86 +1,66 @@
 //! Stopping a run from outside, and looking at it while it is under way.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::pipes::PipeSet;
-use crate::sandbox::ActivityState;
+use super::active::ActiveRun;
 use crate::{Report, RunStatus};
 
-/// A handle on one run. Cloning it is cheap.
+/// A handle with which another task stops or watches one run. Cloning it is cheap.
+///
+/// Make a new one for each run, and give it to [`Run::control`](crate::Run::control).
 #[derive(Clone, Default)]
-pub struct Control(Arc<Shared>);
+pub struct Control {
+    shared: Arc<Shared>,
+}
 
 #[derive(Default)]
 struct Shared {
     stopping: CancellationToken,
     cause: OnceLock<String>,
-    active: OnceLock<Arc<ActiveRun>>,
-}
-
-/// A run whose activities have been admitted.
-pub(super) struct ActiveRun {
-    pub(super) id: String,
-    pub(super) began: Instant,
-    pub(super) pipe_set: Arc<PipeSet>,
-    pub(super) activities: Vec<Arc<ActivityState>>,
+    run: OnceLock<Arc<ActiveRun>>,
 }
 
 impl Control {
-    /// A handle to give to [`Run::control`](crate::Run::control).
+    /// A handle that belongs to no run yet.
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Terminates the run's activities. It then ends as `stopped`, unless it had already failed.
+    /// A run that has not been admitted yet never begins.
     pub fn stop(&self) {
         self.stop_because("stop");
     }
 
-    /// As [`stop`](Self::stop), with another word for each activity's `caused_by`.
+    /// As [`stop`](Self::stop), with another word for each activity's `caused_by`. A host of plans uses
+    /// this to say that one step was stopped because of another.
     pub fn stop_because(&self, cause: &str) {
-        self.0.cause.get_or_init(|| cause.to_owned());
-        self.0.stopping.cancel();
+        self.shared.cause.get_or_init(|| cause.to_owned());
+        self.shared.stopping.cancel();
     }
 
     /// Whether it has been told to stop.
     pub fn is_stopping(&self) -> bool {
-        self.0.stopping.is_cancelled()
+        self.shared.stopping.is_cancelled()
     }
 
     /// The report so far, without outputs, once the run has begun.
     pub fn report(&self) -> Option<Report> {
-        let mut report = self.0.active.get()?.report();
+        let mut report = self.shared.run.get()?.report();
         report.status = RunStatus::Running;
         Some(report)
     }
 
-    pub(super) fn watch(&self, active: &Arc<ActiveRun>) {
-        self.0.active.get_or_init(|| active.clone());
+    pub(super) fn attach(&self, run: &Arc<ActiveRun>) {
+        self.shared.run.get_or_init(|| run.clone());
     }
 
-    /// Waits until the run is told to stop, and gives the cause.
+    /// Waits until the run is told to stop, and gives the cause. Without a handle, that is never.
     pub(super) async fn stopped(control: Option<&Self>) -> &str {
         let Some(control) = control else { return std::future::pending().await };
-        control.0.stopping.cancelled().await;
-        control.0.cause.get().map_or("stop", String::as_str)
-    }
-}
-
-impl ActiveRun {
-    pub(super) fn report(&self) -> Report {
-        let mut report = Report::new(self.id.clone());
-        let outcome = self.pipe_set.outcome();
-        for (mut measured, activity) in outcome.activities.into_iter().zip(&self.activities) {
-            activity.add_figures(&mut measured);
-            measured.error = measured.error.map(|error| activity.run.vault.clean(error));
-            report.activities.insert(activity.settings.name.clone(), measured);
-        }
-        report.status = outcome.status;
-        report.error = outcome.error.map(|failure| self.activities[0].run.vault.clean(failure));
-        report.elapsed_ms = self.began.elapsed().as_micros() as f64 / 1000.0;
-        report
+        control.shared.stopping.cancelled().await;
+        control.shared.cause.get().map_or("stop", String::as_str)
     }
 }

@@ -1,4 +1,12 @@
 //! Driving a run from its admission to its report.
+//!
+//! A run is checked against its tenant's policy, looks up its secrets, and waits for admission. Until
+//! then nothing has happened, and its timeout has not started.
+//!
+//! Each activity then becomes a task on the executor. The run's own future, which the caller polls,
+//! drives the host's ends of the pipes: it feeds the input, writes the output, and gathers the outputs
+//! that nothing reads. It also watches for a stop and for the timeout. Either one merely terminates the
+//! pipes, so a run always ends in the same way, when all its activities have.
 
 use std::future::pending;
 use std::pin::pin;
@@ -6,161 +14,176 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::time::{Duration, Instant};
 
-use futures_util::future::{OptionFuture, join, join_all, poll_immediate};
-use futures_util::{FutureExt, future::Fuse};
+use futures_util::FutureExt;
+use futures_util::future::{Fuse, OptionFuture, join, join_all, poll_immediate};
 use sluicegate_workflow::{Code, Failure, Span};
 use tracing::Instrument;
 
-use super::control::ActiveRun;
+use super::active::ActiveRun;
 use super::{Control, Run, activity, collect, streams};
-use crate::advanced::{Vault, new_run_id};
-use crate::pipes::{PipeSet, PipeWriter};
+use crate::Report;
+use crate::budget::Admission;
+use crate::executor::Started;
+use crate::pipes::{NodeId, PipeSet};
 use crate::prepare::PreparedPipeline;
-use crate::sandbox::{ActivitySettings, ActivityState, RunState};
-use crate::{Report, limits};
+use crate::report::new_run_id;
+use crate::sandbox::{Attempt, RunState};
+use crate::secrets::Vault;
 
 /// Terminates the activities of a run that is dropped before it ends.
-struct Abandon<'a>(&'a PipeSet);
+struct TerminateOnDrop<'a> {
+    pipe_set: &'a PipeSet,
+}
 
-impl Drop for Abandon<'_> {
+impl Drop for TerminateOnDrop<'_> {
     fn drop(&mut self) {
-        self.0.terminate("stop", None);
+        self.pipe_set.terminate("stop", None);
     }
 }
 
 impl Run<'_> {
     pub(super) async fn drive(mut self) -> Report {
         let id = self.id.take().unwrap_or_else(new_run_id);
-        // An attempt is part of a run that has a span already.
-        let span = if self.key.is_none() { tracing::info_span!("run", id) } else { tracing::Span::none() };
-        // What is seldom needed is boxed, since a large future takes a tiny run long to move.
+        let span = match self.attempt {
+            // An attempt is part of a run that has a span already.
+            Some(_) => tracing::Span::none(),
+            None => tracing::info_span!("run", id),
+        };
         let run = async {
-            let prepared = match self.pipeline.template.as_deref() {
-                Some((program, given)) => Box::pin(program.whole(given, Some(&id))).await?.prepared,
+            let pipeline = match &self.pipeline.template {
+                // What is seldom needed is boxed, since a large future takes a tiny run long to move.
+                Some(template) => Box::pin(template.prepare(&id)).await?,
                 None => self.pipeline.prepared.clone(),
             };
-            let run_state = self.run_state(&prepared, &id)?;
-            Ok(self.admit_and_run(&prepared, run_state, &id).await)
+            let run_state = self.run_state(&pipeline, &id)?;
+            Ok(self.admit_and_run(&pipeline, run_state, &id).await)
         };
         let outcome = run.instrument(span).await;
         outcome.unwrap_or_else(|failure| Report::refused(id, failure))
     }
 
-    fn run_state(&mut self, prepared: &PreparedPipeline, id: &str) -> Result<Arc<RunState>, Failure> {
-        let (shared, account) = (&prepared.runtime, prepared.runtime.account());
+    /// Makes the checks that cannot be made when the pipeline is loaded, and gathers what the
+    /// activities share.
+    fn run_state(&mut self, pipeline: &PreparedPipeline, id: &str) -> Result<Arc<RunState>, Failure> {
+        let runtime = &pipeline.runtime;
+        let account = runtime.account();
         // The policy may have changed since the pipeline was loaded.
         if let Some(policy) = &account.policy {
-            account.budget.check(prepared.demand)?;
-            for ActivitySettings { name, grants, folder, .. } in
-                prepared.activities.iter().map(|stage| &*stage.settings)
-            {
-                policy.permit(grants, folder).map_err(|failure| failure.in_activity(name))?;
+            account.budget.check(pipeline.demand)?;
+            for activity in &pipeline.activities {
+                let settings = &activity.settings;
+                let permitted = policy.permit(&settings.grants, &settings.folder);
+                permitted.map_err(|failure| failure.in_activity(&settings.name))?;
             }
         }
-        let granted = prepared.activities.iter().flat_map(|stage| &stage.settings.grants.secrets);
-        let vault = Vault::open(self.secrets.as_deref().unwrap_or(&**shared.secrets()), granted);
-        for stage in &prepared.activities {
-            let required = stage.config.secrets().try_for_each(|name| vault.require(name).map(drop));
-            required.map_err(|failure| failure.in_activity(&stage.settings.name))?;
+
+        let secrets = self.secrets.as_ref().unwrap_or(runtime.secrets());
+        let granted = pipeline.activities.iter().flat_map(|activity| &activity.settings.grants.secrets);
+        let vault = Vault::open(secrets.as_ref(), granted);
+        for activity in &pipeline.activities {
+            for name in activity.config.secret_names() {
+                vault.require(name).map_err(|failure| failure.in_activity(&activity.settings.name))?;
+            }
         }
-        let logger = self.logger.take().unwrap_or_else(|| shared.logger().clone());
-        let (may_be_repeated, key) = (self.key.is_some(), self.key.take().unwrap_or_else(|| id.to_owned()));
-        Ok(Arc::new(RunState {
-            may_be_repeated,
-            stash: self.stash.take(),
-            ..RunState::new(crate::sandbox::Attempt { key, number: self.attempt }, vault, logger, account)
-        }))
+
+        let logger = self.logger.take().unwrap_or_else(|| runtime.logger().clone());
+        let may_be_repeated = self.attempt.is_some();
+        let attempt = self.attempt.take().unwrap_or_else(|| Attempt::first(id.to_owned()));
+        let stash = self.stash.take();
+        Ok(Arc::new(RunState { may_be_repeated, stash, ..RunState::new(attempt, vault, logger, account) }))
     }
 
-    async fn admit_and_run(
-        self,
-        prepared: &Arc<PreparedPipeline>,
-        run_state: Arc<RunState>,
-        id: &str,
-    ) -> Report {
-        let (shared, wiring, account) = (&prepared.runtime, &prepared.wiring, &run_state.account);
-        let timeout =
-            account.policy.as_ref().map_or(prepared.timeout, |policy| policy.cap_timeout(prepared.timeout));
+    async fn admit_and_run(self, pipeline: &Arc<PreparedPipeline>, run: Arc<RunState>, id: &str) -> Report {
+        let wiring = &pipeline.wiring;
+        let timeout = match &run.account.policy {
+            Some(policy) => policy.cap_timeout(pipeline.timeout),
+            None => pipeline.timeout,
+        };
         let mut stopped = pin!(Control::stopped(self.control.as_ref()));
         let admission = tokio::select! {
             biased;
             _ = &mut stopped => return Report::stopped(id.to_owned()),
-            admission = account.budget.admit(prepared.demand) => Arc::new(admission),
+            admission = run.account.budget.admit(pipeline.demand) => Arc::new(admission),
         };
 
-        let layout = &wiring.layout;
-        let pipe_set = &Arc::new(PipeSet::new(layout.clone(), account.budget.memory.reservation()));
-        let activities = prepared
-            .activities
-            .iter()
-            .map(|stage| ActivityState::new(stage.settings.clone(), run_state.clone()))
-            .collect();
-        let active = Arc::new(ActiveRun {
-            id: id.to_owned(),
-            began: Instant::now(),
-            pipe_set: pipe_set.clone(),
-            activities,
-        });
-        self.control.iter().for_each(|control| control.watch(&active));
-        let abandon = Abandon(pipe_set);
+        let active = Arc::new(ActiveRun::new(id, pipeline, &run));
+        if let Some(control) = &self.control {
+            control.attach(&active);
+        }
+        let pipe_set = &active.pipe_set;
+        let terminate_on_drop = TerminateOnDrop { pipe_set };
+        if self.is_output_closed
+            && let Some(pipe) = wiring.output
+        {
+            pipe_set.close(pipe);
+        }
 
-        wiring.output.iter().filter(|_| self.is_output_closed).for_each(|pipe| pipe_set.close(*pipe));
-        for (output, batches) in &wiring.literals {
-            let mut writer = PipeWriter::new(pipe_set, *output);
+        // Sources go first, so that in a tiny run each activity finds its whole input waiting.
+        for literal in &wiring.literals {
             // An error here has terminated the run.
-            let _ =
-                batches.iter().try_for_each(|batch| writer.push(batch.view())).and_then(|()| writer.finish());
+            let _ = streams::write_literal(pipe_set, literal);
         }
         let input = self.input.unwrap_or_else(|| Box::pin(tokio::io::empty()));
-        let mut pump = pin!(
-            wiring
-                .input
-                .map_or_else(Fuse::terminated, |output| streams::pump(pipe_set, output, input).fuse())
-        );
-        // Sources go first, so that in a tiny run each activity finds its whole input waiting.
-        poll_immediate(&mut pump).await;
-        let activities = join_all(wiring.order.iter().map(|&node| {
-            let span = tracing::info_span!("activity", name = prepared.activities[node].settings.name);
-            shared.executor().start(
-                activity::run(prepared.clone(), active.clone(), node, admission.clone()).instrument(span),
-            )
-        }));
+        let mut feed_input = pin!(match wiring.input {
+            Some(output) => streams::feed_input(pipe_set, output, input).fuse(),
+            None => Fuse::terminated(),
+        });
+        poll_immediate(&mut feed_input).await;
+        let activities =
+            join_all(wiring.order.iter().map(|&node| start_activity(pipeline, &active, node, &admission)));
         drop(admission);
 
-        let (streamed, used) = (wiring.output.zip(self.output), AtomicUsize::new(0));
-        let gathered = wiring.output.iter().filter(|_| streamed.is_none()).chain(&wiring.unread);
-        let collectors =
-            join_all(gathered.map(|pipe| collect::collect(pipe_set, *pipe, &run_state.vault, &used)));
-        let drain = OptionFuture::from(streamed.filter(|_| !self.is_output_closed).map(|(pipe, output)| async move {
-            tokio::select! {
-                biased;
-                () = streams::drain(pipe_set, pipe, output) => {}
-                // A reader that has stopped reading must not keep a terminated run from ending.
-                () = async { pipe_set.terminated(layout.pipes[pipe].reader).await; tokio::time::sleep(limits::GRACE).await } => {}
+        // The run's output goes to the caller's stream if there is one, and otherwise into the report.
+        let reported_output = wiring.output.filter(|_| self.output.is_none());
+        let report_bytes = AtomicUsize::new(0);
+        let collectors = join_all(
+            reported_output
+                .into_iter()
+                .chain(wiring.unread.iter().copied())
+                .map(|pipe| collect::collect(pipe_set, pipe, &run.vault, &report_bytes)),
+        );
+        let write_output = OptionFuture::from(match (wiring.output, self.output) {
+            (Some(pipe), Some(output)) if !self.is_output_closed => {
+                Some(streams::write_output(pipe_set, pipe, output))
             }
-        }));
-        let outside = async {
-            let (cause, failure) = tokio::select! {
-                cause = stopped => (cause, None),
-                failure = expiry(timeout, active.began) => ("timeout", Some(failure)),
-                never = pump.then(|()| pending()) => never,
-            };
-            pipe_set.terminate(cause, failure);
+            _ => None,
+        });
+
+        // The run does not wait for its input to end, so that is driven here, where nothing ever ends.
+        let background = async {
+            tokio::select! {
+                cause = stopped => pipe_set.terminate(cause, None),
+                failure = time_out(timeout, active.began) => pipe_set.terminate("timeout", Some(failure)),
+                () = feed_input.then(|()| pending()) => {}
+            }
             pending().await
         };
-        let (_, (outputs, _)) = tokio::select! {
+        let outputs = tokio::select! {
             biased;
-            ended = join(activities, join(collectors, drain)) => ended,
-            never = outside => never,
+            (_, (outputs, _)) = join(activities, join(collectors, write_output)) => outputs,
+            never = background => never,
         };
-        std::mem::forget(abandon);
+        std::mem::forget(terminate_on_drop);
+
         let report = Report { outputs: outputs.into_iter().collect(), ..active.report() };
-        account.meter.count(&report);
+        run.account.meter.count(&report);
         report
     }
 }
 
-async fn expiry(timeout: Option<Duration>, began: Instant) -> Failure {
+fn start_activity(
+    pipeline: &Arc<PreparedPipeline>,
+    active: &Arc<ActiveRun>,
+    node: NodeId,
+    admission: &Arc<Admission>,
+) -> Started<()> {
+    let span = tracing::info_span!("activity", name = pipeline.activities[node].settings.name);
+    let work = activity::run(pipeline.clone(), active.clone(), node, admission.clone());
+    pipeline.runtime.executor().start(work.instrument(span))
+}
+
+/// Waits until the timeout has passed, which without one is never.
+async fn time_out(timeout: Option<Duration>, began: Instant) -> Failure {
     let Some(timeout) = timeout else { return pending().await };
     tokio::time::sleep_until((began + timeout).into()).await;
     Failure::of(Code::Timeout, format!("the pipeline did not finish within its timeout of {}", Span(timeout)))

@@ -1,10 +1,13 @@
 //! One run of a pipeline: its activities, and the ends of its pipes that the host drives.
 
+mod active;
 mod activity;
 mod collect;
 mod control;
 mod driver;
 mod streams;
+#[cfg(test)]
+mod tests;
 
 use std::pin::Pin;
 use std::sync::Arc;
@@ -14,10 +17,11 @@ use futures_util::future::BoxFuture;
 pub use streams::input_failure;
 use tokio::io::{AsyncBufRead, AsyncWrite};
 
-use crate::advanced::Stash;
+use crate::native::stash::{Data, Stash};
+use crate::sandbox::Attempt;
 use crate::{LogLine, Logger, Pipeline, Report, Secrets};
 
-type Input<'a> = crate::advanced::Data<'a>;
+type Input<'a> = Data<'a>;
 type Output<'a> = Pin<Box<dyn AsyncWrite + Send + 'a>>;
 
 /// A run that is being set up. Await it for its [`Report`], which a failed run has too.
@@ -31,8 +35,7 @@ pub struct Run<'a> {
     is_output_closed: bool,
     control: Option<Control>,
     id: Option<String>,
-    key: Option<String>,
-    attempt: u32,
+    attempt: Option<Attempt>,
     secrets: Option<Arc<dyn Secrets>>,
     logger: Option<Logger>,
     stash: Option<Arc<dyn Stash>>,
@@ -47,8 +50,7 @@ impl<'a> Run<'a> {
             is_output_closed: false,
             control: None,
             id: None,
-            key: None,
-            attempt: 1,
+            attempt: None,
             secrets: None,
             logger: None,
             stash: None,
@@ -67,7 +69,8 @@ impl<'a> Run<'a> {
         Self { output: Some(Box::pin(output)), ..self }
     }
 
-    /// Closes the run's output before it starts, as if its reader had gone away.
+    /// Closes the run's output before it starts, as if its reader had gone away. Use it to test
+    /// how an activity behaves when nothing wants its output.
     pub fn without_output(self) -> Self {
         Self { is_output_closed: true, ..self.output(tokio::io::sink()) }
     }
@@ -77,15 +80,16 @@ impl<'a> Run<'a> {
         Self { control: Some(control.clone()), ..self }
     }
 
-    /// The run's id, in place of a new one.
+    /// The run's id, in place of a new one. Give it the id under which you keep your own record
+    /// of the run.
     pub fn id(self, id: impl Into<String>) -> Self {
         Self { id: Some(id.into()), ..self }
     }
 
     /// Marks this as attempt `number`, from 1, at the piece of work that `key` names. Activities
-    /// get the same idempotency keys in each run with the same `key`.
+    /// get the same idempotency keys in each run with the same `key`, so use this when you retry a run.
     pub fn attempt(self, key: impl Into<String>, number: u32) -> Self {
-        Self { key: Some(key.into()), attempt: number, ..self }
+        Self { attempt: Some(Attempt { key: key.into(), number }), ..self }
     }
 
     /// Where this run's secrets come from, in place of the runtime's.
@@ -93,7 +97,8 @@ impl<'a> Run<'a> {
         Self { secrets: Some(secrets), ..self }
     }
 
-    /// Where `store-put` and `store-get` keep data. Without one, they fail.
+    /// Where `store-put` and `store-get` keep data. Without one, they fail. A host of plans gives
+    /// the same one to every step of a run, so that steps can pass data on.
     pub fn stash(self, stash: Arc<dyn Stash>) -> Self {
         Self { stash: Some(stash), ..self }
     }
