@@ -46,7 +46,7 @@ pub(crate) struct Guest {
 impl Sandbox {
     pub(crate) fn new(budget: Arc<Budget>, network: Network) -> wasmtime::Result<Self> {
         let (engine, addressing) = engine::create(budget.total_instances)?;
-        // All of WASI is linked, so that any toolchain's guest loads. Policy decides what it reaches.
+        // All of WASI is linked, so that any toolchain's guest loads. Its grants decide what it reaches.
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         wasmtime_wasi_http::p2::add_only_http_to_linker_async(&mut linker)?;
@@ -61,7 +61,7 @@ impl Sandbox {
         Ok(Self { engine, addressing, linker, budget, network: Arc::new(network), ticker })
     }
 
-    /// A store that reaches what `scope` grants. `max_batch` is the most that one call may copy.
+    /// A store that reaches what `activity` is granted. `max_batch` is the most that one call may copy.
     pub(crate) fn store(
         &self,
         activity: &Arc<ActivityState>,
