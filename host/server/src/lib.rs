@@ -1,17 +1,32 @@
 //! Hosts many tenants in one process, behind an HTTP API and a web console.
 //!
-//! The [`Roster`] is what an operator manages: tenants, what they are granted, and tokens. A
-//! [`Server`] serves all that are on it.
+//! The [`Roster`] is what an operator manages: tenants, their grants and quotas, and tokens. A
+//! [`Server`] serves every tenant in it.
+//!
+//! | Module | What it holds |
+//! |---|---|
+//! | `server` | Starting and draining, and what all tenants share |
+//! | `connections` | Accepting connections, and closing them |
+//! | `api` | The routes, who may use them, and their handlers |
+//! | `directory` | Tenants and tokens as they are stored |
+//! | `live_tenants` | The tenants that are being served, kept in step with the directory |
+//! | `tenant` | All that one tenant can do, with no HTTP in it |
+//! | `background` | The work that no request asks for |
 
 mod api;
-mod host;
-mod listen;
+mod background;
+mod blocking;
+mod connections;
+mod directory;
+mod failures;
+mod live_tenants;
 mod names;
-mod roster;
+mod server;
 mod tenant;
-mod upkeep;
+#[cfg(test)]
+mod testing;
 
-pub use host::{Options, Server};
-pub use listen::bind;
-pub use roster::{Allowed, Issued, Quotas, Roster, Scope, Settings, TenantInfo, TokenInfo};
+pub use connections::bind;
+pub use directory::{Allowed, Issued, Quotas, Roster, Scope, Settings, TenantInfo, TokenInfo};
+pub use server::{Options, Server};
 pub use tenant::Outline;

@@ -1,14 +1,22 @@
-//! Failures as RFC 9457 problem documents.
+//! The error of every handler and extractor: a failure, answered as an RFC 9457 problem document.
+//!
+//! The status follows from the failure's code or, for a run's failure, from its kind. A failure of the
+//! server itself goes to the log, and the client is told only that there was one.
 
+use aide::generate::GenContext;
+use aide::{OperationOutput, openapi};
+use axum::Json;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use schemars::JsonSchema;
 use serde::Serialize;
 use sluicegate_runtime::{Code, ErrorKind, Failure, Report};
 
-use crate::host::Commons;
+use super::host_paths;
 
-pub(super) struct Problem {
+const MEDIA_TYPE: &str = "application/problem+json";
+
+pub(crate) struct Problem {
     status: StatusCode,
     failure: Failure,
     report: Option<Box<Report>>,
@@ -17,7 +25,7 @@ pub(super) struct Problem {
 /// An RFC 9457 problem document, with the fields of a report's `error`.
 #[derive(Serialize, JsonSchema)]
 #[schemars(rename = "Problem")]
-pub(super) struct Document {
+struct ProblemDocument {
     /// Always `about:blank`. Match on `code`.
     r#type: &'static str,
     /// The status in words.
@@ -33,6 +41,92 @@ pub(super) struct Document {
     report: Option<Box<Report>>,
 }
 
+impl Problem {
+    pub(super) fn of_call(failure: Failure, report: Report) -> Self {
+        Self { status: status_of_run(&failure), failure, report: Some(Box::new(report)) }
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        Self { status: status_of(&failure), failure, report: None }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let Self { status, mut failure, report } = self;
+        if is_the_servers_own(&failure) {
+            tracing::error!(code = failure.code.as_str(), "{failure}");
+            failure =
+                Failure::new(failure.kind, Code::ServerFailed, "the server failed, and its log says why");
+        }
+        let retry_after_ms = failure.retry_after_ms;
+        let mut response = host_paths::json_response(&ProblemDocument {
+            r#type: "about:blank",
+            title: status.canonical_reason().unwrap_or_default(),
+            status: status.as_u16(),
+            detail: failure.to_string(),
+            failure,
+            report,
+        });
+        *response.status_mut() = status;
+        let headers = response.headers_mut();
+        headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
+        if let Some(milliseconds) = retry_after_ms {
+            headers.insert(header::RETRY_AFTER, milliseconds.div_ceil(1000).into());
+        }
+        if status == StatusCode::UNAUTHORIZED {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+impl OperationOutput for Problem {
+    type Inner = Self;
+
+    fn operation_response(
+        context: &mut GenContext,
+        operation: &mut openapi::Operation,
+    ) -> Option<openapi::Response> {
+        let as_json = Json::<ProblemDocument>::operation_response(context, operation)?;
+        let content = as_json.content.into_values().map(|body| (MEDIA_TYPE.to_owned(), body)).collect();
+        Some(openapi::Response { description: "A problem.".to_owned(), content, ..Default::default() })
+    }
+}
+
+fn status_of(failure: &Failure) -> StatusCode {
+    // An activity chooses its own codes, and they may be spelled like the host's.
+    if failure.activity.is_some() {
+        return status_of_run(failure);
+    }
+    match failure.code {
+        Code::BadRequest => StatusCode::BAD_REQUEST,
+        Code::Unauthenticated => StatusCode::UNAUTHORIZED,
+        Code::Forbidden => StatusCode::FORBIDDEN,
+        Code::NotFound | Code::UnknownRun | Code::UnknownAgent => StatusCode::NOT_FOUND,
+        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::AlreadyDone
+        | Code::AlreadyExists
+        | Code::AlreadyRunning
+        | Code::InTheWay
+        | Code::InUse
+        | Code::NotBlocked
+        | Code::NotRestartable
+        | Code::NotRunning
+        | Code::StillRunning
+        | Code::WouldBreak => StatusCode::CONFLICT,
+        Code::ComponentTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::CompileQuota
+        | Code::ConcurrencyQuota
+        | Code::CountQuota
+        | Code::QueueQuota
+        | Code::RequestQuota => StatusCode::TOO_MANY_REQUESTS,
+        _ => status_of_run(failure),
+    }
+}
+
 fn status_of_run(failure: &Failure) -> StatusCode {
     match (&failure.code, failure.kind) {
         (Code::StorageQuota | Code::UploadQuota, _) => StatusCode::PAYLOAD_TOO_LARGE,
@@ -43,46 +137,10 @@ fn status_of_run(failure: &Failure) -> StatusCode {
     }
 }
 
-impl From<Failure> for Problem {
-    fn from(failure: Failure) -> Self {
-        let status = match failure.code {
-            // A component's refusal of its configuration may have any code.
-            _ if failure.activity.is_some() => status_of_run(&failure),
-            Code::BadRequest => StatusCode::BAD_REQUEST,
-            Code::Unauthenticated => StatusCode::UNAUTHORIZED,
-            Code::Forbidden => StatusCode::FORBIDDEN,
-            Code::NotFound | Code::UnknownRun | Code::UnknownAgent => StatusCode::NOT_FOUND,
-            Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
-            Code::AlreadyDone
-            | Code::AlreadyExists
-            | Code::AlreadyRunning
-            | Code::InTheWay
-            | Code::InUse
-            | Code::NotBlocked
-            | Code::NotRestartable
-            | Code::NotRunning
-            | Code::StillRunning
-            | Code::WouldBreak => StatusCode::CONFLICT,
-            Code::ComponentTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
-            Code::CompileQuota
-            | Code::ConcurrencyQuota
-            | Code::CountQuota
-            | Code::QueueQuota
-            | Code::RequestQuota => StatusCode::TOO_MANY_REQUESTS,
-            _ => status_of_run(&failure),
-        };
-        Self { status, failure, report: None }
-    }
-}
-
-impl Problem {
-    pub(super) fn of_call(failure: Failure, report: Report) -> Self {
-        Self { status: status_of_run(&failure), failure, report: Some(Box::new(report)) }
-    }
-
-    pub(super) fn respond(self, commons: &Commons) -> Response {
-        let Self { status, mut failure, report } = self;
-        let is_servers_own = matches!(
+/// Whether the failure is about the server's machine, whose details are not for tenants.
+fn is_the_servers_own(failure: &Failure) -> bool {
+    failure.activity.is_none()
+        && matches!(
             failure.code,
             Code::StoreBusy
                 | Code::StoreDamaged
@@ -91,38 +149,49 @@ impl Problem {
                 | Code::StoreTooNew
                 | Code::StoreUnavailable
                 | Code::CompilerFailed
-        );
-        if is_servers_own && failure.activity.is_none() {
-            tracing::error!(code = failure.code.as_str(), "{failure}");
-            failure =
-                Failure::new(failure.kind, Code::ServerFailed, "the server failed, and its log says why");
-        }
-        let retry_after = failure.retry_after_ms.map(|milliseconds| milliseconds.div_ceil(1000));
-        let (title, detail) = (status.canonical_reason().unwrap_or_default(), failure.to_string());
-        let document =
-            Document { r#type: "about:blank", title, status: status.as_u16(), detail, failure, report };
-        let kind = [(header::CONTENT_TYPE, "application/problem+json")];
-        let mut response = (status, kind, without_host_paths(commons, &document)).into_response();
-        let headers = response.headers_mut();
-        headers.extend(retry_after.map(|seconds| (header::RETRY_AFTER, seconds.into())));
-        if status == StatusCode::UNAUTHORIZED {
-            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
-        }
-        response
-    }
+        )
 }
 
-/// JSON in which the URL of a tenant's file, as an agent names its feed, is that file's own path.
-pub(super) fn without_host_paths(commons: &Commons, value: &impl Serialize) -> String {
-    let json = serde_json::to_string(value).unwrap_or_default();
-    let Some(tenants) = json
-        .contains("file:///")
-        .then(|| url::Url::from_directory_path(commons.roster.home("")).ok())
-        .flatten()
-    else {
-        return json;
-    };
-    let mut parts = json.split(tenants.as_str());
-    let first = parts.next().unwrap_or_default().to_owned();
-    parts.fold(first, |json, part| json + part.split_once("/files/").map_or(part, |(_, rest)| rest))
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_status_follows_the_code_or_else_the_kind() {
+        let statuses = [
+            (Code::UnknownRun, 404),
+            (Code::WouldBreak, 409),
+            (Code::StorageQuota, 413),
+            (Code::QueueQuota, 429),
+            (Code::InvalidName, 422),
+            (Code::ServerBusy, 503),
+        ];
+        for (code, status) in statuses {
+            assert_eq!(status_of(&Failure::of(code, "")), status);
+        }
+        assert_eq!(status_of(&Failure::processing("crashed", "")), 500);
+    }
+
+    #[test]
+    fn an_activity_cannot_choose_the_status_by_its_code() {
+        let mut failure = Failure::user(Code::Unauthenticated, "the remote service said no");
+        failure.activity = Some("fetch".to_owned());
+        assert_eq!(status_of(&failure), 422);
+    }
+
+    #[test]
+    fn retry_after_is_rounded_up_to_whole_seconds() {
+        let mut failure = Failure::of(Code::RequestQuota, "");
+        failure.retry_after_ms = Some(1001);
+        assert_eq!(Problem::from(failure).into_response().headers()[header::RETRY_AFTER], "2");
+    }
+
+    #[tokio::test]
+    async fn a_client_is_not_told_how_the_server_failed() {
+        let response =
+            Problem::from(Failure::of(Code::StoreFailed, "cannot write /data/x.db")).into_response();
+        let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap();
+        let body = std::str::from_utf8(&body).unwrap();
+        assert!(body.contains(r#""code":"server-failed""#) && !body.contains("/data"), "{body}");
+    }
 }

@@ -1,43 +1,41 @@
-//! A tenant's components: their versions, and what a `use` names among them.
+//! A tenant's components, and their versions.
+//!
+//! A component has one current version, which its bare name means, and may have older ones. An upload
+//! is compiled, and then tried in every workflow and agent that follows the name. Only if they all pass
+//! their checks is it stored, and they are then switched over to it. So an upload either breaks nothing
+//! or changes nothing. A version that something needs is never deleted.
 
-use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
-use indexmap::IndexMap;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
-use sluicegate_runtime::advanced::ActivityCodes;
-use sluicegate_runtime::{ActivityCode, Code, Component, Digest, Failure, Wasm};
-use sluicegate_store::Blobs;
+use sluicegate_runtime::{Code, Component, Digest, Failure, Wasm};
 use sluicegate_store::hosting::{ComponentVersion, Components, NewVersion};
-use sluicegate_workflow::{Pointer, Source};
+use tokio::io::AsyncBufRead;
 
 use super::agents::StoredAgent;
 use super::definitions::too_many;
-use super::{StoredWorkflow, Tenant};
-use crate::names;
+use super::workflows::LoadedWorkflow;
+use super::{Bindings, Change, Saved, StoredFile, Tenant};
+use crate::failures::{disk_failure, not_found};
 
-/// How many versions of a component are kept besides those that are pinned.
-const VERSIONS: usize = 10;
+/// How many versions of a component are kept, besides older ones that are pinned.
+const KEPT_VERSIONS: usize = 10;
 
-/// What each `use` of a file stands for on this server: `NAME` or `NAME@sha256:…`.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct Bindings(pub(crate) BTreeMap<String, String>);
-
-impl Bindings {
-    fn follows(&self, name: &str) -> bool {
-        self.0.values().any(|bound| bound == name)
-    }
-
-    /// Whether it needs this version, which `is_current` or not.
-    fn needs(&self, version: &ComponentVersion) -> bool {
-        let pinned = version.pinned();
-        self.0.values().any(|bound| *bound == pinned) || (version.current && self.follows(&version.name))
-    }
+/// What an upload is to become.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Placement {
+    /// The current version.
+    Current,
+    /// A version to be pinned. It becomes the current one only if nothing follows the name.
+    Aside,
 }
 
-fn in_use(name: &str, user: &str) -> Failure {
-    Failure::of(Code::InUse, format!("`{name}` is used by {user}")).hint("change or delete that first")
+/// The workflows and agents that follow a component, checked against its new version.
+#[derive(Default)]
+struct Followers {
+    workflows: Vec<(String, Arc<LoadedWorkflow>)>,
+    agents: Vec<(String, StoredAgent)>,
 }
 
 impl Tenant {
@@ -45,78 +43,78 @@ impl Tenant {
         Components::of(self.store())
     }
 
-    /// The versions that `NAME` or `NAME@sha256:…` has, the current one first and then the newest.
-    pub(crate) fn versions(&self, reference: &str) -> Result<Vec<ComponentVersion>, Failure> {
+    /// The versions that `NAME` or `NAME@sha256:…` has: the current one, and then the newest first.
+    pub(crate) fn component_versions(&self, reference: &str) -> Result<Vec<ComponentVersion>, Failure> {
         let (name, pin) = Digest::split_pin(reference)?;
         let mut versions = self.components().versions(name)?;
-        versions.retain(|version| pin.is_none_or(|pin| pin == version.digest));
+        if let Some(pin) = pin {
+            versions.retain(|version| version.digest == pin);
+        }
         Ok(versions)
     }
 
-    /// What each `use` names: what `given` says or, failing that, what it says itself. `trial` is
-    /// taken for the current version of its name.
-    pub(super) async fn resolve(
-        &self,
-        (source, uses): (&Source, IndexMap<&str, Pointer>),
-        given: &Bindings,
-        trial: Option<&Wasm>,
-    ) -> Result<(ActivityCodes, Bindings), Failure> {
-        let (mut files, mut bindings) = (ActivityCodes::new(), Bindings::default());
-        for (reference, at) in uses {
-            let wanted = given.0.get(reference).map_or(reference, String::as_str);
-            let (wasm, bound) = match trial.filter(|trial| trial.label() == wanted) {
-                Some(trial) => (trial.into(), wanted.to_owned()),
-                None => self.fetch(wanted).await.map_err(|failure| source.locate(&at, failure))?,
-            };
-            files.insert(reference.to_owned(), wasm);
-            bindings.0.insert(reference.to_owned(), bound);
-        }
-        Ok((files, bindings))
+    /// Stores `body` as a version of the component `name`, unless that would break what uses it.
+    pub(crate) async fn put_component(
+        self: &Arc<Self>,
+        name: &str,
+        body: impl AsyncBufRead + Unpin,
+        placement: Placement,
+    ) -> Result<Saved<ComponentVersion>, Failure> {
+        // The upload waits for its turn on disk, so that only a few are in memory at once.
+        let received = self.receive(body).await?;
+        // It is charged again if it is kept.
+        self.runtime().meter().release(received.bytes);
+        self.deploy(self.install_component(name, &received.path, placement)).await
     }
 
-    /// A component, and the reference that names it from now on.
-    async fn fetch(&self, reference: &str) -> Result<(ActivityCode, String), Failure> {
-        let (is_remote, is_pinned) = (reference.contains("://"), Digest::split_pin(reference)?.1.is_some());
-        // A registry's own pin is of a manifest, and so is part of the name that it was fetched under.
-        let known = self
-            .versions(reference)?
-            .into_iter()
-            .chain(self.components().versions(reference)?)
-            .find(|version| is_pinned || version.current);
-        // A tag is asked for again each time that a file which names it is stored.
-        if let Some(version) = known.filter(|_| is_pinned || !is_remote) {
-            let bound = if is_remote { version.pinned() } else { reference.to_owned() };
-            return Ok((
-                Wasm::new(&version.name, Blobs::of(self.store()).get(version.digest)?)?.into(),
-                bound,
-            ));
-        }
-        let code = self.runtime().fetch(reference, &self.files()).await.map_err(|mut failure| {
-            if failure.code == Code::UnknownActivity && !reference.contains('/') {
-                failure.message =
-                    format!("`{reference}` is neither an uploaded component nor a standard activity");
-            }
-            failure
-        })?;
-        let wasm = match code {
-            ActivityCode::Component(wasm) if is_remote => wasm,
-            built_in => return Ok((built_in, reference.to_owned())),
+    async fn install_component(
+        self: &Arc<Self>,
+        name: &str,
+        path: &Path,
+        placement: Placement,
+    ) -> Result<Saved<ComponentVersion>, Failure> {
+        let wasm = Wasm::new(name, std::fs::read(path).map_err(disk_failure)?)?;
+        let component = self.compile_within_quotas(&wasm).await?;
+        let earlier = self.component_versions(name)?;
+        let is_current_already =
+            earlier.iter().any(|version| version.current && version.digest == wasm.digest());
+        let stays_aside = placement == Placement::Aside
+            && !is_current_already
+            && self.find_user(|bindings| bindings.follows(name))?.is_some();
+        let followers = if is_current_already || stays_aside {
+            Followers::default()
+        } else {
+            self.check_followers(name, &wasm).await?
         };
-        let component = self.admit(&wasm).await?;
-        self.save(&wasm, &component, true).await?;
-        let pinned = format!("{}@{}", wasm.label(), wasm.digest());
-        Ok((wasm.into(), pinned))
+
+        let version = NewVersion { current: !stays_aside, ..current_version(&wasm, &component) };
+        self.components().put(version).await?;
+        self.loaded_workflows.write().extend(followers.workflows);
+        for (agent, stored) in &followers.agents {
+            self.restart_agent(agent, stored).await;
+        }
+        self.delete_old_versions(name).await?;
+
+        let change = if earlier.is_empty() { Change::Created } else { Change::Replaced };
+        let stored = self.component_versions(&format!("{name}@{}", wasm.digest()))?.swap_remove(0);
+        Ok(Saved { change, value: stored })
     }
 
-    /// Compiles a component, if the quotas allow it.
-    async fn admit(&self, wasm: &Wasm) -> Result<Component, Failure> {
-        let (versions, limits) = (self.components().versions(wasm.label())?, self.limits());
-        let most = limits.settings.quotas.definitions;
-        if versions.is_empty() && self.components().page("", most)?.len() >= most as usize {
-            return Err(too_many("component", most));
+    /// Stores a component that came from a registry, within the same quotas as an upload.
+    pub(super) async fn keep_fetched_component(&self, wasm: &Wasm) -> Result<(), Failure> {
+        let component = self.compile_within_quotas(wasm).await?;
+        self.components().put(current_version(wasm, &component)).await
+    }
+
+    async fn compile_within_quotas(&self, wasm: &Wasm) -> Result<Component, Failure> {
+        let versions = self.components().versions(wasm.label())?;
+        let limits = self.limits();
+        let quota = limits.settings.quotas.definitions;
+        if versions.is_empty() && self.components().page("", quota)?.len() >= quota as usize {
+            return Err(too_many("component", quota));
         }
         if !self.components().has_digest(wasm.digest())? {
-            limits.compile()?;
+            limits.count_compile()?;
         }
         if !versions.iter().any(|version| version.digest == wasm.digest()) {
             self.runtime().meter().store(wasm.bytes().len() as u64)?;
@@ -124,105 +122,93 @@ impl Tenant {
         self.runtime().component(wasm).await
     }
 
-    async fn save(&self, wasm: &Wasm, component: &Component, current: bool) -> Result<(), Failure> {
-        let mut description = json!(component.description());
-        description["agent"] = component.is_agent().into();
-        self.components().put(NewVersion { wasm: wasm.clone(), description, current }).await
+    async fn check_followers(&self, name: &str, candidate: &Wasm) -> Result<Followers, Failure> {
+        let mut followers = Followers::default();
+        for (workflow, file) in self.definitions().all::<StoredFile>()? {
+            if file.uses.follows(name) {
+                match self.check_workflow(&workflow, &file, Some(candidate)).await {
+                    Ok(loaded) => followers.workflows.push((workflow, loaded)),
+                    Err(cause) => return Err(would_break(name, "workflow", &workflow, &cause)),
+                }
+            }
+        }
+        for (agent, stored) in self.definitions().all::<StoredAgent>()? {
+            if stored.file.uses.follows(name) {
+                match self.check_agent(&agent, &stored.file, Some(candidate)).await {
+                    Ok(_) => followers.agents.push((agent, stored)),
+                    Err(cause) => return Err(would_break(name, "agent", &agent, &cause)),
+                }
+            }
+        }
+        Ok(followers)
     }
 
-    /// Makes the file at `path` the current version of `name`, unless that would break what uses it.
-    /// `aside` leaves the current version as it is, if anything uses that. It says whether the name is new.
-    pub(crate) async fn put_component(
-        self: &std::sync::Arc<Self>,
-        name: &str,
-        path: &std::path::Path,
-        aside: bool,
-    ) -> Result<(bool, ComponentVersion), Failure> {
-        self.deploy(async {
-            let wasm = Wasm::new(name, std::fs::read(path).map_err(crate::roster::disk_failure)?)?;
-            let (component, before) = (self.admit(&wasm).await?, self.versions(name)?);
-            let breaks = |what: &str, user: &str, failure: Failure| {
-                Failure::of(Code::WouldBreak, format!("this would break the {what} `{user}`"))
-                    .because(&failure)
-                    .with_details(json!({ what: user, "error": failure }))
-                    .hint(format!(
-                        "change that first, or pin it to the version that it has with `{name}@sha256:…`"
-                    ))
-            };
-            let is_change = !before.iter().any(|version| version.current && version.digest == wasm.digest());
-            let stays_aside = aside && is_change && self.user(|uses| uses.follows(name))?.is_some();
-            let is_change = is_change && !stays_aside;
-            let (mut workflows, mut agents) = (Vec::new(), Vec::new());
-            for (user, stored) in self.definitions().all::<StoredWorkflow>()? {
-                if is_change && stored.uses.follows(name) {
-                    let checked = self.check_workflow(&user, &stored, Some(&wasm)).await;
-                    workflows.push((checked.map_err(|failure| breaks("workflow", &user, failure))?.0, user));
-                }
+    async fn delete_old_versions(&self, name: &str) -> Result<(), Failure> {
+        for old in self.component_versions(name)?.iter().skip(KEPT_VERSIONS) {
+            if self.find_user(|bindings| bindings.needs(old))?.is_none() {
+                self.delete_version(old).await?;
             }
-            for (user, stored) in self.definitions().all::<StoredAgent>()? {
-                if is_change && stored.file.uses.follows(name) {
-                    let checked = self.check_agent(&user, &stored.file, Some(&wasm)).await;
-                    checked.map_err(|failure| breaks("agent", &user, failure))?;
-                    agents.push((user, stored));
-                }
-            }
-            self.save(&wasm, &component, !stays_aside).await?;
-            self.workflows.write().extend(workflows.into_iter().map(|(deployed, user)| (user, deployed)));
-            for (user, stored) in &agents {
-                self.restart_agent(user, stored).await;
-            }
-            let mut versions = self.versions(name)?;
-            for old in versions.split_off(VERSIONS.min(versions.len())) {
-                if self.user(|uses| uses.needs(&old))?.is_none() {
-                    self.forget(old).await?;
-                }
-            }
-            Ok((before.is_empty(), self.versions(&format!("{name}@{}", wasm.digest()))?.swap_remove(0)))
-        })
-        .await
+        }
+        Ok(())
     }
 
-    /// Deletes one version, or all of them.
+    /// Deletes all versions of `NAME`, or the one that `NAME@sha256:…` pins.
     pub(crate) async fn delete_component(&self, reference: &str) -> Result<(), Failure> {
         self.deploy(async {
-            let versions = self.versions(reference)?;
-            let first = versions.first().ok_or_else(|| names::not_found("component", reference))?;
+            let versions = self.component_versions(reference)?;
+            let first = versions.first().ok_or_else(|| not_found("component", reference))?;
+            // The versions that stay would have no current one among them.
             if first.current && self.components().versions(&first.name)?.len() > versions.len() {
                 return Err(in_use(reference, "its bare name"));
             }
             for version in &versions {
-                self.user(|uses| uses.needs(version))?
-                    .map_or(Ok(()), |user| Err(in_use(reference, &user)))?;
+                if let Some(user) = self.find_user(|bindings| bindings.needs(version))? {
+                    return Err(in_use(reference, &user));
+                }
             }
-            for version in versions {
-                self.forget(version).await?;
+            for version in &versions {
+                self.delete_version(version).await?;
             }
             Ok(())
         })
         .await
     }
 
-    /// The first workflow or agent whose bindings pass `test`.
-    fn user(&self, test: impl Fn(&Bindings) -> bool) -> Result<Option<String>, Failure> {
-        let workflows = self
-            .definitions()
-            .all::<StoredWorkflow>()?
-            .into_iter()
-            .map(|(name, file)| ("workflow", name, file));
-        let agents = self
-            .definitions()
-            .all::<StoredAgent>()?
-            .into_iter()
-            .map(|(name, agent)| ("agent", name, agent.file));
-        Ok(workflows
-            .chain(agents)
-            .find(|(.., file)| test(&file.uses))
-            .map(|(kind, name, _)| format!("the {kind} `{name}`")))
-    }
-
-    async fn forget(&self, version: ComponentVersion) -> Result<(), Failure> {
-        self.components().delete(&version).await?;
+    async fn delete_version(&self, version: &ComponentVersion) -> Result<(), Failure> {
+        self.components().delete(version).await?;
         self.runtime().meter().release(version.bytes.into());
         Ok(())
     }
+
+    /// Finds a workflow or an agent whose bindings pass `test`, and names it as a message would.
+    fn find_user(&self, test: impl Fn(&Bindings) -> bool) -> Result<Option<String>, Failure> {
+        for (name, file) in self.definitions().all::<StoredFile>()? {
+            if test(&file.uses) {
+                return Ok(Some(format!("the workflow `{name}`")));
+            }
+        }
+        for (name, agent) in self.definitions().all::<StoredAgent>()? {
+            if test(&agent.file.uses) {
+                return Ok(Some(format!("the agent `{name}`")));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn current_version(wasm: &Wasm, component: &Component) -> NewVersion {
+    let mut description = json!(component.description());
+    description["agent"] = component.is_agent().into();
+    NewVersion { wasm: wasm.clone(), description, current: true }
+}
+
+fn in_use(reference: &str, user: &str) -> Failure {
+    Failure::of(Code::InUse, format!("`{reference}` is used by {user}")).hint("change or delete that first")
+}
+
+fn would_break(component: &str, kind: &str, user: &str, cause: &Failure) -> Failure {
+    Failure::of(Code::WouldBreak, format!("this would break the {kind} `{user}`"))
+        .because(cause)
+        .with_details(json!({ kind: user, "error": cause }))
+        .hint(format!("change that first, or pin it to the version that it has with `{component}@sha256:…`"))
 }

@@ -4,10 +4,30 @@ use sluicegate_runtime::{Code, Failure};
 use sluicegate_store::hosting::{Definition, DefinitionKind, Definitions};
 
 use super::Tenant;
+use crate::failures::not_found;
 use crate::names;
 
-pub(super) fn too_many(kind: &str, most: u32) -> Failure {
-    Failure::of(Code::CountQuota, format!("the tenant has as many {kind}s as it may: {most}"))
+/// What storing something under a name did.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Change {
+    Created,
+    Replaced,
+}
+
+/// Something that has just been stored.
+pub(crate) struct Saved<T> {
+    pub(crate) change: Change,
+    pub(crate) value: T,
+}
+
+impl<T> Saved<T> {
+    pub(crate) fn map<U>(self, convert: impl FnOnce(T) -> U) -> Saved<U> {
+        Saved { change: self.change, value: convert(self.value) }
+    }
+}
+
+pub(super) fn too_many(kind: &str, quota: u32) -> Failure {
+    Failure::of(Code::CountQuota, format!("the tenant has as many {kind}s as it may: {quota}"))
         .hint("delete one, or ask the operator for more")
 }
 
@@ -17,31 +37,55 @@ impl Tenant {
     }
 
     pub(crate) fn definition<T: Definition>(&self, name: &str) -> Result<T, Failure> {
-        self.definitions().find(name)?.ok_or_else(|| names::not_found(T::KIND.name(), name))
+        self.definitions().find(name)?.ok_or_else(|| not_found(T::KIND.name(), name))
     }
 
-    /// Stores one within the quotas, and says whether it is new.
-    pub(super) async fn define<T: Definition>(&self, name: &str, value: &T) -> Result<bool, Failure> {
+    /// Stores a definition, if its name is valid and the quotas for number and storage have room for it.
+    pub(super) async fn save_definition<T: Definition>(
+        &self,
+        name: &str,
+        value: &T,
+    ) -> Result<Change, Failure> {
         names::check(T::KIND.name(), name)?;
         let limits = self.limits();
-        let most = match T::KIND {
+        let quota = match T::KIND {
             DefinitionKind::Agent => limits.settings.quotas.agents,
             _ => limits.settings.quotas.definitions,
         };
         let definitions = self.definitions();
-        let is_new = !definitions.contains(T::KIND, name)?;
-        if is_new && definitions.count(T::KIND)? >= most {
-            return Err(too_many(T::KIND.name(), most));
+        let change = if definitions.contains(T::KIND, name)? { Change::Replaced } else { Change::Created };
+        if change == Change::Created && definitions.count(T::KIND)? >= quota {
+            return Err(too_many(T::KIND.name(), quota));
         }
-        self.runtime().meter().store(serde_json::json!(value).to_string().len() as u64)?;
+        let bytes = serde_json::json!(value).to_string().len();
+        self.runtime().meter().store(bytes as u64)?;
         definitions.put(name, value).await?;
-        Ok(is_new)
+        Ok(change)
     }
 
-    pub(crate) async fn undefine<T: Definition>(&self, name: &str) -> Result<(), Failure> {
-        let deleted = self.definitions().delete(T::KIND, name).await?;
-        let bytes = deleted.ok_or_else(|| names::not_found(T::KIND.name(), name))?;
+    pub(super) async fn delete_definition<T: Definition>(&self, name: &str) -> Result<(), Failure> {
+        let Some(bytes) = self.definitions().delete(T::KIND, name).await? else {
+            return Err(not_found(T::KIND.name(), name));
+        };
         self.runtime().meter().release(bytes.into());
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::TestServer;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_full_quota_refuses_a_new_name_but_not_a_replacement() {
+        let server = TestServer::new().await;
+        server.set_quotas(|quotas| quotas.definitions = 1).await;
+        let tenant = server.tenant();
+        assert_eq!(tenant.put_secret("A", "1").await, Ok(Change::Created));
+        assert_eq!(tenant.put_secret("B", "2").await.unwrap_err().code, Code::CountQuota);
+        assert_eq!(tenant.put_secret("A", "3").await, Ok(Change::Replaced));
+        tenant.delete_secret("A").await.unwrap();
+        assert_eq!(tenant.put_secret("B", "2").await, Ok(Change::Created));
     }
 }

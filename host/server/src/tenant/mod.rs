@@ -1,10 +1,27 @@
-//! One tenant while it is served: its part of the runtime and the store, and all that it has deployed.
+//! One tenant while it is being served: its part of the runtime and the store, and all that it has deployed.
+//!
+//! A [`Tenant`] holds a runtime that is confined to the tenant's grants and quotas, and a view of the
+//! store that shows only the tenant's rows. So the code here cannot reach another tenant's data by
+//! mistake, and has no second copy of the rules for grants. Each file of this module adds the methods
+//! for one kind of thing. None of them knows about HTTP.
+//!
+//! # Deploying
+//!
+//! Components, workflows and agents depend on one another, and the server promises that whatever is
+//! stored has passed its checks against everything else that is stored. So each change to them is
+//! checked and made inside [`Tenant::deploy`], which lets in one change at a time for the tenant, and
+//! carries it through even if the client disconnects. A call of a workflow that is loaded never waits
+//! for that: it runs the version that it found.
 
 mod agents;
+mod bindings;
+mod calls;
 mod components;
 mod definitions;
 mod files;
+mod idempotency;
 mod limits;
+mod retention;
 mod runs;
 mod schedules;
 mod secrets;
@@ -14,120 +31,117 @@ mod workflows;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 
 use parking_lot::{Mutex, RwLock};
 use sluicegate_engine::{Engine, RunHandle, Store};
-use sluicegate_runtime::{Failure, Runtime, Usage};
+use sluicegate_runtime::advanced::GRACE;
+use sluicegate_runtime::{Failure, Runtime};
 use sluicegate_store::runs::Runs;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::agents::AgentInfo;
-pub(crate) use self::components::Bindings;
+use self::agents::AgentTask;
+pub(crate) use self::bindings::Bindings;
+pub(crate) use self::calls::Call;
+pub(crate) use self::components::Placement;
+pub(crate) use self::definitions::{Change, Saved};
 pub(crate) use self::files::FileInfo;
+use self::idempotency::KeyLocks;
 pub(crate) use self::limits::Limits;
-pub(crate) use self::runs::Request;
+pub(crate) use self::runs::{NewRun, StartedRun};
 pub(crate) use self::schedules::{Schedule, ScheduleInfo};
 pub(crate) use self::usage::UsageInfo;
+use self::usage::UsageState;
+use self::workflows::LoadedWorkflow;
 pub use self::workflows::Outline;
-pub(crate) use self::workflows::{StoredWorkflow, WorkflowInfo};
-use crate::host::Commons;
+pub(crate) use self::workflows::{StoredFile, WorkflowInfo};
+use crate::blocking::run_blocking;
+use crate::server::Shared;
 use crate::{Settings, TenantInfo};
 
 pub(crate) struct Tenant {
     pub(crate) id: String,
     pub(crate) name: String,
-    pub(crate) commons: Arc<Commons>,
+    /// Cancelled when the tenant is removed, or when a draining server can wait no longer.
+    pub(crate) abandoned: CancellationToken,
+    shared: Arc<Shared>,
     engine: Engine,
+    /// The folder that holds its files, and its uploads while they arrive.
     home: PathBuf,
     limits: RwLock<Arc<Limits>>,
-    /// Held while its definitions are checked and changed, so each check sees what it will run with.
-    deploying: tokio::sync::Mutex<()>,
-    scheduling: tokio::sync::Mutex<()>,
-    workflows: RwLock<HashMap<String, Arc<workflows::Deployed>>>,
-    agents: Mutex<HashMap<String, agents::Daemon>>,
-    runs: Mutex<HashMap<String, RunHandle>>,
-    /// The idempotency keys whose requests are under way.
-    keys: Mutex<HashMap<String, std::sync::Weak<tokio::sync::Mutex<()>>>>,
-    /// What it had used before this process, and what was last saved.
-    used_before: Usage,
-    saved_usage: Mutex<Usage>,
-    measured: AtomicU64,
-    /// Cancelled when it is removed, or when the server can wait no longer.
-    pub(crate) abandoned: CancellationToken,
-}
-
-/// Does work that may keep a thread busy for long, without holding up other requests.
-pub(crate) fn apart<T>(work: impl Future<Output = T>) -> T {
-    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(work))
+    deploy_lock: tokio::sync::Mutex<()>,
+    /// Held while its schedules are run or changed.
+    schedule_lock: tokio::sync::Mutex<()>,
+    loaded_workflows: RwLock<HashMap<String, Arc<LoadedWorkflow>>>,
+    agent_tasks: Mutex<HashMap<String, AgentTask>>,
+    /// The recorded runs that are waiting or running, by id.
+    active_runs: Mutex<HashMap<String, RunHandle>>,
+    key_locks: KeyLocks,
+    usage: UsageState,
 }
 
 impl Tenant {
-    /// Begins to serve a tenant, and has it take up what was interrupted.
-    pub(crate) fn start(
-        commons: &Arc<Commons>,
-        TenantInfo { name, id, settings, usage }: TenantInfo,
-    ) -> Arc<Self> {
-        let runtime = commons.runtime.confined(settings.policy(), secrets::of(commons, &id)).logging_to(drop);
+    /// Begins to serve a tenant. Its interrupted runs and its agents resume in the background.
+    pub(crate) fn start(shared: &Arc<Shared>, info: TenantInfo) -> Arc<Self> {
+        let TenantInfo { name, id, settings, usage } = info;
+        let secrets = secrets::of_tenant(shared, &id);
+        // Guests' log lines belong to the tenant, and stay out of the server's log.
+        let runtime = shared.runtime.confined(settings.policy(), secrets).logging_to(drop);
+        let store = shared.store.for_tenant(&id);
         let tenant = Arc::new(Self {
-            engine: Engine::new(runtime, commons.store.for_tenant(&id))
-                .with_driver(commons.options.driver.clone()),
-            home: commons.roster.home(&id),
+            home: shared.directory.tenants_folder().join(&id),
             id,
             name,
-            commons: commons.clone(),
-            limits: Arc::new(Limits::new(settings, None)).into(),
-            deploying: Default::default(),
-            scheduling: Default::default(),
-            workflows: Default::default(),
-            agents: Default::default(),
-            runs: Default::default(),
-            keys: Default::default(),
-            used_before: usage,
-            saved_usage: usage.into(),
-            measured: u64::MAX.into(),
             abandoned: CancellationToken::new(),
+            shared: shared.clone(),
+            engine: Engine::new(runtime, store).with_driver(shared.options.driver.clone()),
+            limits: RwLock::new(Arc::new(Limits::new(settings))),
+            deploy_lock: Default::default(),
+            schedule_lock: Default::default(),
+            loaded_workflows: Default::default(),
+            agent_tasks: Default::default(),
+            active_runs: Default::default(),
+            key_locks: KeyLocks::default(),
+            usage: UsageState::new(usage),
         });
-        // Now, before any request can start a run that would be taken for an interrupted one.
+        // They are listed here, before a request can start a run that would be taken for an interrupted one.
         let unfinished = tenant.prepare_home().and_then(|()| Runs::of(tenant.store()).unfinished());
-        let own = tenant.clone();
+        let resuming = tenant.clone();
         tenant.in_background(async move {
-            own.resume_runs(unfinished?).await?;
-            own.resume_agents().await?;
-            own.load_workflows().await
+            resuming.resume_runs(unfinished?).await?;
+            resuming.restart_agents().await?;
+            resuming.load_workflows().await
         });
         tenant
     }
 
-    pub(crate) fn with_settings(self: Arc<Self>, settings: Settings) -> Arc<Self> {
-        let before = self.limits();
-        if before.settings != settings {
-            self.runtime().set_policy(settings.policy());
-            let grants_changed = before.settings.grants != settings.grants;
-            *self.limits.write() = Arc::new(Limits::new(settings, Some(&before)));
-            if grants_changed {
-                // An agent has its grants for as long as it runs.
-                let own = self.clone();
-                self.in_background(async move { own.resume_agents().await });
-            }
+    /// Applies the operator's settings to everything that starts from here on.
+    pub(crate) fn apply_settings(self: &Arc<Self>, settings: Settings) {
+        let old = self.limits();
+        if old.settings == settings {
+            return;
         }
-        self
+        let grants_changed = old.settings.grants != settings.grants;
+        self.runtime().set_policy(settings.policy());
+        *self.limits.write() = Arc::new(old.changed_to(settings));
+        if grants_changed {
+            // An agent keeps its grants for as long as it runs.
+            let tenant = self.clone();
+            self.in_background(async move { tenant.restart_agents().await });
+        }
     }
 
-    /// Ends all that it has running, now that it has been removed, and deletes what that held.
-    pub(crate) fn retire(&self) {
+    /// Ends all that a removed tenant has running, and then deletes the data that this was holding.
+    pub(crate) fn shut_down_and_purge(&self) {
         self.abandoned.cancel();
-        let (commons, owner) = (self.commons.clone(), self.store().owner().clone());
+        let shared = self.shared.clone();
+        let owner = self.store().owner().clone();
         self.in_background(async move {
-            commons.options.driver.forget_owner(&owner).await?;
-            tokio::time::sleep(4 * sluicegate_runtime::advanced::GRACE).await;
-            apart(commons.roster.purge())
+            shared.options.driver.forget_owner(&owner).await?;
+            // Its guests need a moment to end and let go of their files.
+            tokio::time::sleep(4 * GRACE).await;
+            run_blocking(shared.directory.purge())
         });
-    }
-
-    fn in_background(&self, work: impl Future<Output = Result<(), Failure>> + Send + 'static) {
-        let tenant = self.name.clone();
-        tokio::spawn(async move { work.await.inspect_err(|failure| tracing::error!(tenant, "{failure}")) });
     }
 
     pub(crate) fn runtime(&self) -> &Runtime {
@@ -142,10 +156,20 @@ impl Tenant {
         self.limits.read().clone()
     }
 
-    /// Runs `work` to its end even if the client goes away, with no other change to the tenant's definitions meanwhile.
+    /// Runs `work` to its end, with no other change to the tenant's components, workflows or agents meanwhile.
     async fn deploy<T>(&self, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        let _alone = self.deploying.lock().await;
-        let _turn = self.commons.checks.acquire().await;
-        apart(work)
+        let _lock = self.deploy_lock.lock().await;
+        let _slot = self.shared.deploy_slots.acquire().await;
+        run_blocking(work)
+    }
+
+    /// Starts work that nobody waits for, so its failure can only be logged.
+    fn in_background(&self, work: impl Future<Output = Result<(), Failure>> + Send + 'static) {
+        let tenant = self.name.clone();
+        tokio::spawn(async move {
+            if let Err(failure) = work.await {
+                tracing::error!(tenant, "{failure}");
+            }
+        });
     }
 }

@@ -1,246 +1,305 @@
-//! A tenant's recorded runs: accepted within its quotas, queued, driven, resumed and pruned.
+//! Accepting a tenant's recorded runs, driving them, and resuming them after a crash.
+//!
+//! A run goes through three stages:
+//!
+//! 1. It takes [`QueueSlots`], or is refused at once.
+//! 2. The engine records it, with its input. Only then is the client told that it is accepted.
+//! 3. A task of its own waits until the tenant may have another run under way, and drives it.
+//!
+//! Recording and queueing happen on one task that no client can cancel, so a run is never recorded and
+//! then left with nothing to drive it.
+//!
+//! When the server drains, each run is suspended: its running steps may finish, and no more start. When
+//! a server starts, it restarts every run that the store shows as unfinished, whether a drain or a
+//! crash left it so. Such a run was accepted once, so no quota turns it away.
 
-use std::collections::hash_map::Entry;
+use std::future::pending;
 use std::sync::Arc;
+use std::time::Duration;
 
-use sluicegate_engine::{Recorded, RestartOptions, RunSummary, StopMode, Submission};
+use sluicegate_engine::{Recorded, RestartOptions, RunHandle, RunSummary, StopMode, Submission};
+use sluicegate_runtime::advanced::Program;
 use sluicegate_runtime::{Code, ErrorKind, Failure, Report, RunStatus, Span, Variables};
-use sluicegate_store::runs::{Retention, RunKind, Runs, UnfinishedRun};
+use sluicegate_store::runs::{Runs, UnfinishedRun};
 use tokio::io::AsyncBufRead;
 use tokio::sync::OwnedSemaphorePermit;
 use tracing::Instrument;
 
 use super::Tenant;
-use super::workflows::{Deployed, weight};
+use super::workflows::{LoadedWorkflow, queue_slots};
 
-/// What a new run is asked to be.
-pub(crate) struct Request {
+/// A run to start.
+pub(crate) struct NewRun {
     pub(crate) workflow: String,
     pub(crate) variables: Variables,
+    /// The value of `${run.date}`, if that is not to be today.
     pub(crate) date: Option<String>,
-    pub(crate) key: Option<String>,
+    pub(crate) idempotency_key: Option<String>,
 }
 
-/// A run's places in its tenant's queue and the server's.
-type Ticket = [OwnedSemaphorePermit; 2];
+pub(crate) struct StartedRun {
+    pub(crate) id: String,
+    /// Whether an earlier request with the same idempotency key is what started it.
+    pub(crate) is_repeat: bool,
+}
+
+/// A run's room in its tenant's queue and in the server's. The run holds it until it ends.
+struct QueueSlots {
+    _tenant: OwnedSemaphorePermit,
+    _server: OwnedSemaphorePermit,
+}
 
 impl Tenant {
-    fn ticket(&self, weight: u32) -> Result<Ticket, Failure> {
-        let busy = |_| Failure::of(Code::ServerBusy, "the server has as many runs waiting as it can hold");
-        Ok([self.limits().accept(weight)?, self.commons.accepted.clone().try_acquire_owned().map_err(busy)?])
-    }
-
-    /// Records a run and queues it, unless its key has started one before. It gives the run's id,
-    /// and whether it is new.
+    /// Records a run and queues it, unless its idempotency key has started one before.
     pub(crate) async fn start_run(
         self: &Arc<Self>,
-        request: Request,
+        run: NewRun,
         input: impl AsyncBufRead + Send + Unpin + 'static,
-    ) -> Result<(String, bool), Failure> {
-        let deployed = self.workflow(&request.workflow).await?;
-        // A refusal does not wait behind the tenant's other work, but a repeat needs no ticket.
-        let ticket = match self.ticket(deployed.weight) {
-            Err(failure) if !request.key.as_ref().map_or(Ok(false), |key| self.knows_key(key))? => {
-                return Err(failure);
-            }
-            ticket => ticket,
-        };
-        // A task of its own, so that a run is never recorded and then left undriven.
-        self.runtime()
-            .spawn(self.commons.tasks.track_future(self.clone().record(deployed, ticket, request, input)))
-            .await
-    }
-
-    async fn record(
-        self: Arc<Self>,
-        deployed: Arc<Deployed>,
-        ticket: Result<Ticket, Failure>,
-        Request { workflow, variables, date, key }: Request,
-        mut input: impl AsyncBufRead + Unpin,
-    ) -> Result<(String, bool), Failure> {
-        let variables = deployed.program.workflow().typed(variables);
-        let _alone = futures_util::future::OptionFuture::from(
-            key.as_deref().map(|key| self.key_lock(key).lock_owned()),
-        )
-        .await;
-        if let Some(key) = &key
-            && let Some(id) = Runs::of(self.store()).repeated(key, &workflow, &variables, &mut input).await?
+    ) -> Result<StartedRun, Failure> {
+        let workflow = self.workflow(&run.workflow).await?;
+        let slots = self.take_queue_slots(workflow.queue_slots);
+        // A refusal is given here, so that it does not wait behind the tenant's other work. But a
+        // repeat needs no room in the queue, and has to go on.
+        if let Err(refusal) = &slots
+            && !self.may_be_repeat(&run)?
         {
-            return Ok((id, false));
+            return Err(refusal.clone());
         }
-        let (ticket, mut program) = (ticket?, deployed.program.clone());
-        let (own, most) =
-            (Span::limit(program.workflow().root().timeout), self.limits().settings.quotas.run_time);
-        if own.is_none_or(|own| own > most.0) {
-            program = program.with_timeout(most);
+        let task = self.clone().record_and_queue(workflow, slots, run, input);
+        self.runtime().spawn(self.shared.tasks.track_future(task)).await
+    }
+
+    fn take_queue_slots(&self, count: u32) -> Result<QueueSlots, Failure> {
+        let tenant = self.limits().take_queue_slots(count)?;
+        let Ok(server) = self.shared.run_slots.clone().try_acquire_owned() else {
+            return Err(Failure::of(Code::ServerBusy, "the server has as many runs waiting as it can hold"));
+        };
+        Ok(QueueSlots { _tenant: tenant, _server: server })
+    }
+
+    fn may_be_repeat(&self, run: &NewRun) -> Result<bool, Failure> {
+        let Some(key) = &run.idempotency_key else { return Ok(false) };
+        Ok(self.key_locks.is_in_use(key) || Runs::of(self.store()).has_key(key)?)
+    }
+
+    async fn record_and_queue(
+        self: Arc<Self>,
+        workflow: Arc<LoadedWorkflow>,
+        slots: Result<QueueSlots, Failure>,
+        run: NewRun,
+        mut input: impl AsyncBufRead + Unpin,
+    ) -> Result<StartedRun, Failure> {
+        let variables = workflow.program.workflow().typed(run.variables);
+        let _key_lock = match &run.idempotency_key {
+            Some(key) => Some(self.key_locks.lock(key).await),
+            None => None,
+        };
+        if let Some(key) = &run.idempotency_key
+            && let Some(id) =
+                Runs::of(self.store()).repeated(key, &run.workflow, &variables, &mut input).await?
+        {
+            return Ok(StartedRun { id, is_repeat: true });
         }
-        let run = self.engine.submit(Submission { program, variables, date, key }, input).await?;
-        Ok((self.queue(run, Some(ticket)), true))
+        let slots = slots?;
+        let program = self.with_capped_timeout(workflow.program.clone());
+        let submission = Submission { program, variables, date: run.date, key: run.idempotency_key };
+        let recorded = self.engine.submit(submission, input).await?;
+        Ok(StartedRun { id: self.queue(recorded, Some(slots)), is_repeat: false })
     }
 
-    fn knows_key(&self, key: &str) -> Result<bool, Failure> {
-        let is_under_way = self.keys.lock().get(key).is_some_and(|lock| lock.strong_count() > 0);
-        Ok(is_under_way || Runs::of(self.store()).has_key(key)?)
+    fn with_capped_timeout(&self, program: Program) -> Program {
+        let quota = self.limits().settings.quotas.run_time;
+        match Span::limit(program.workflow().root().timeout) {
+            Some(timeout) if timeout <= quota.0 => program,
+            _ => program.with_timeout(quota),
+        }
     }
 
-    fn key_lock(&self, key: &str) -> Arc<tokio::sync::Mutex<()>> {
-        let mut keys = self.keys.lock();
-        keys.retain(|_, lock| lock.strong_count() > 0);
-        let lock = keys.get(key).and_then(std::sync::Weak::upgrade).unwrap_or_default();
-        keys.insert(key.to_owned(), Arc::downgrade(&lock));
-        lock
-    }
-
+    /// Queues a run that failed or was stopped, and returns its id in full.
     pub(crate) async fn restart_run(
         self: &Arc<Self>,
         id: &str,
         mut options: RestartOptions,
     ) -> Result<String, Failure> {
         self.deploy(async {
-            let summary = self.settled(id).await?;
+            let summary = self.settled_summary(id).await?;
             if options.refresh.is_some() {
-                options.latest = Some(self.latest(&summary.workflow).await?);
+                options.latest = Some(self.latest_version(&summary.workflow).await?);
             }
-            let ticket = self.ticket(1)?;
+            let slots = self.take_queue_slots(1)?;
+            // This refuses a tenant whose storage is over its quota.
             self.runtime().meter().store(0)?;
-            Ok(self.queue(self.engine.restart(id, options).await?, Some(ticket)))
+            let recorded = self.engine.restart(id, options).await?;
+            Ok(self.queue(recorded, Some(slots)))
         })
         .await
     }
 
-    /// They were accepted once, so no quota turns them away.
     pub(super) async fn resume_runs(self: &Arc<Self>, runs: Vec<UnfinishedRun>) -> Result<(), Failure> {
         for UnfinishedRun { id, stop } in runs {
             match self.deploy(self.engine.restart(&id, RestartOptions::default())).await {
                 Ok(run) => {
-                    if let Some(now) = stop {
-                        self.store().request_stop(&id, now).await.map(|_| run.handle().stop(now))?;
+                    // A run that had been told to stop is resumed only so that it can do so.
+                    if let Some(mode) = stop {
+                        self.store().request_stop(&id, mode).await?;
+                        run.handle().stop(mode);
                     }
-                    let ticket = self.ticket(weight(run.workflow())).ok();
-                    self.queue(run, ticket);
+                    let slots = self.take_queue_slots(queue_slots(run.workflow())).ok();
+                    self.queue(run, slots);
                 }
-                // Its tenant has been quicker.
+                // The tenant has restarted or deleted it meanwhile.
                 Err(failure)
                     if matches!(failure.code, Code::StillRunning | Code::AlreadyDone | Code::UnknownRun) => {}
+                // It would fail in the same way at every start.
                 Err(failure) if failure.kind == ErrorKind::User => {
-                    Runs::of(self.store()).find(&id)?.give_up(failure).await?
+                    Runs::of(self.store()).find(&id)?.give_up(failure).await?;
                 }
                 Err(failure) => {
-                    tracing::error!(tenant = self.name, run = id, "cannot resume a run: {failure}")
+                    tracing::error!(tenant = self.name, run = id, "cannot resume a run: {failure}");
                 }
             }
         }
         Ok(())
     }
 
-    fn queue(self: &Arc<Self>, run: Recorded, ticket: Option<Ticket>) -> String {
-        let (id, tenant) = (run.id().to_owned(), self.clone());
-        self.runs.lock().insert(id.clone(), run.handle());
-        let driven = async move {
-            let (id, handle) = (run.id().to_owned(), run.handle());
-            let suspend = async {
-                tenant.commons.draining.cancelled().await;
-                handle.suspend();
-                std::future::pending().await
-            };
-            let report = tokio::select! {
-                report = tenant.abandoned.run_until_cancelled(tenant.drive(run)) => report,
-                never = suspend => never,
-            };
-            // A restart may have taken its place already.
-            if let Entry::Occupied(listed) = tenant.runs.lock().entry(id.clone())
-                && *listed.get() == handle
-            {
-                listed.remove();
-            }
-            let (status, code) = report
-                .map(|report| (report.status, report.error.map(|error| error.code.to_string())))
-                .unwrap_or_default();
-            tracing::info!(tenant = tenant.name, run = id, ?status, code, "left a run");
-            drop(ticket);
+    /// Starts the task that sees a run through, and returns the run's id.
+    fn queue(self: &Arc<Self>, run: Recorded, slots: Option<QueueSlots>) -> String {
+        let id = run.id().to_owned();
+        self.active_runs.lock().insert(id.clone(), run.handle());
+        let tenant = self.clone();
+        let task = async move {
+            tenant.supervise(run).await;
+            drop(slots);
         };
-        drop(self.runtime().spawn(self.commons.tasks.track_future(driven)));
+        // The task goes on without its handle.
+        drop(self.runtime().spawn(self.shared.tasks.track_future(task)));
         id
     }
 
+    /// Drives a run until it ends, is suspended by a drain, or is abandoned.
+    async fn supervise(&self, run: Recorded) {
+        let id = run.id().to_owned();
+        let handle = run.handle();
+        let suspend_on_drain = async {
+            self.shared.draining.cancelled().await;
+            handle.suspend();
+            pending().await
+        };
+        let report = tokio::select! {
+            report = self.abandoned.run_until_cancelled(self.drive(run)) => report,
+            never = suspend_on_drain => never,
+        };
+        self.remove_active_run(&id, &handle);
+
+        let status = report.as_ref().map(|report| report.status).unwrap_or_default();
+        let code = report.and_then(|report| report.error).map(|error| error.code.to_string());
+        tracing::info!(tenant = self.name, run = id, ?status, code, "left a run");
+    }
+
+    fn remove_active_run(&self, id: &str, handle: &RunHandle) {
+        let mut active_runs = self.active_runs.lock();
+        // A restart may have put another handle under the same id already.
+        if active_runs.get(id) == Some(handle) {
+            active_runs.remove(id);
+        }
+    }
+
     async fn drive(&self, mut run: Recorded) -> Report {
-        let (limits, handle) = (self.limits(), run.handle());
-        let _place = run.wait_for_turn(limits.running.free.acquire()).await;
-        // The timeout at its top does not bind its own exception step, nor the retries of a lone pipeline.
-        let overdue = async {
+        let limits = self.limits();
+        let handle = run.handle();
+        let _slot = run.wait_for_turn(limits.wait_for_run_slot()).await;
+        // The workflow's timeout does not bind its own exception step, nor the retries of a lone pipeline.
+        let stop_when_overdue = async {
             tokio::time::sleep(2 * limits.settings.quotas.run_time.0).await;
             handle.stop(StopMode::Now);
-            std::future::pending().await
+            pending().await
         };
         let report = tokio::select! {
             report = run.drive().instrument(tracing::info_span!("tenant", tenant = self.name)) => report,
-            never = overdue => never,
+            never = stop_when_overdue => never,
         };
-        if let Some(failure) = report.error.as_ref().filter(|_| self.is_unfinished(&report.id)) {
+        if let Some(failure) = &report.error
+            && self.is_unfinished(&report.id)
+        {
             tracing::error!(tenant = self.name, run = report.id, "a run is left interrupted: {failure}");
         }
         report
     }
 
-    /// The report so far, with what its running steps are doing.
+    /// A run's report so far, with what its running steps are doing.
     pub(crate) fn report(&self, id: &str) -> Result<Report, Failure> {
         let id = self.store().run(id)?.id;
-        let handle = self.runs.lock().get(&id).cloned();
-        handle.map_or_else(|| self.store().report(&id), |handle| handle.report(true))
+        match self.active_run(&id) {
+            Some(handle) => handle.report(true),
+            None => self.store().report(&id),
+        }
     }
 
-    pub(crate) async fn stop_run(&self, id: &str, now: StopMode) -> Result<(), Failure> {
-        let id = self.store().request_stop(id, now).await?;
-        self.runs.lock().get(&id).into_iter().for_each(|handle| handle.stop(now));
+    pub(crate) async fn stop_run(&self, id: &str, mode: StopMode) -> Result<(), Failure> {
+        // The request is stored first, so that it also holds after a crash.
+        let id = self.store().request_stop(id, mode).await?;
+        if let Some(handle) = self.active_run(&id) {
+            handle.stop(mode);
+        }
         Ok(())
+    }
+
+    fn active_run(&self, id: &str) -> Option<RunHandle> {
+        self.active_runs.lock().get(id).cloned()
     }
 
     pub(super) fn is_unfinished(&self, id: &str) -> bool {
-        self.store()
-            .run(id)
-            .is_ok_and(|run| matches!(run.latest.status, RunStatus::Running | RunStatus::Interrupted))
+        let Ok(run) = self.store().run(id) else { return false };
+        matches!(run.latest.status, RunStatus::Running | RunStatus::Interrupted)
     }
 
-    /// A run's summary. If that shows its end, it waits the moment until its driver has let go.
-    async fn settled(&self, id: &str) -> Result<RunSummary, Failure> {
+    /// A run's summary. If that shows the run's end, this waits until its task has let go of it, so a
+    /// client that has seen the end can restart or delete the run at once.
+    pub(super) async fn settled_summary(&self, id: &str) -> Result<RunSummary, Failure> {
         loop {
             let summary = self.store().run(id)?;
-            if summary.latest.ended.is_none() || !self.runs.lock().contains_key(&summary.id) {
+            if summary.latest.ended.is_none() || self.active_run(&summary.id).is_none() {
                 return Ok(summary);
             }
-            tokio::time::sleep(std::time::Duration::from_millis(1)).await;
+            tokio::time::sleep(Duration::from_millis(1)).await;
         }
     }
+}
 
-    pub(crate) async fn delete_run(&self, id: &str) -> Result<(), Failure> {
-        let id = self.settled(id).await?.id;
-        if self.delete_runs(vec![id.clone()]).await? == 0 {
-            return Err(Failure::of(Code::StillRunning, format!("the run {id} is still running"))
-                .hint("stop it first"));
-        }
-        self.remeasure();
-        Ok(())
-    }
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
 
-    async fn delete_runs(&self, ids: Vec<String>) -> Result<usize, Failure> {
-        let deleted = Runs::of(self.store()).delete(ids).await?;
-        for id in &deleted {
-            self.commons.options.driver.forget_run(self.store().owner(), id).await?;
-        }
-        Ok(deleted.len())
-    }
+    use super::*;
+    use crate::testing::TestServer;
 
-    pub(crate) async fn prune(&self) -> Result<(), Failure> {
-        let options = &self.commons.options;
-        for (kind, newest) in
-            [(RunKind::Recorded, options.keep_runs), (RunKind::FailedCall, options.keep_runs.div_ceil(10))]
-        {
-            let by_age = Retention { age: options.keep_for, ..Retention::default() };
-            let by_count = Retention { newest, ..Retention::default() };
-            for retention in [by_age, by_count] {
-                self.delete_runs(Runs::of(self.store()).expired(kind, retention)?).await?;
-            }
-        }
-        Ok(())
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_full_queue_refuses_a_new_run_but_answers_a_repeat() {
+        let server = TestServer::new().await;
+        server.store_workflow("w").await;
+        server
+            .set_quotas(|quotas| {
+                quotas.concurrent_runs = NonZeroU32::MIN;
+                quotas.queued_runs = 0;
+            })
+            .await;
+        let tenant = server.tenant();
+        let start = |key: &str| {
+            let run = NewRun {
+                workflow: "w".to_owned(),
+                variables: Variables::new(),
+                date: None,
+                idempotency_key: Some(key.to_owned()),
+            };
+            tenant.start_run(run, tokio::io::empty())
+        };
+        // This keeps the first run waiting in the queue.
+        let _call = tenant.limits().take_call_slot().unwrap();
+
+        let first = start("a").await.unwrap();
+        assert_eq!(start("b").await.err().unwrap().code, Code::QueueQuota);
+        let repeat = start("a").await.unwrap();
+        assert!(!first.is_repeat && repeat.is_repeat);
+        assert_eq!(repeat.id, first.id);
     }
 }

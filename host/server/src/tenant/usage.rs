@@ -1,7 +1,13 @@
 //! What a tenant has used, and is using.
+//!
+//! The runtime's meter counts usage from the start of this process, and the total is that and what was
+//! saved before. The meter also keeps a running count of storage, which each write adds to. That count
+//! does not learn of everything that is overwritten or deleted, so the background loop corrects it by
+//! measuring whenever it has moved.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use parking_lot::Mutex;
 use schemars::JsonSchema;
 use serde::Serialize;
 use sluicegate_runtime::{Failure, Usage};
@@ -29,44 +35,74 @@ pub(crate) struct UsageInfo {
     settings: Settings,
 }
 
+/// A value of [`UsageState::measured_bytes`] that no count equals, so that storage is measured again.
+const UNMEASURED: u64 = u64::MAX;
+
+pub(super) struct UsageState {
+    /// What the tenant had used before this process started.
+    at_start: Usage,
+    last_saved: Mutex<Usage>,
+    measured_bytes: AtomicU64,
+}
+
+impl UsageState {
+    pub(super) fn new(saved: Usage) -> Self {
+        Self { at_start: saved, last_saved: Mutex::new(saved), measured_bytes: AtomicU64::new(UNMEASURED) }
+    }
+}
+
 impl Tenant {
     pub(crate) fn usage(&self) -> UsageInfo {
-        let (limits, meter, mut usage) = (self.limits(), self.runtime().meter(), self.used_before);
-        usage += meter.usage();
+        let limits = self.limits();
         UsageInfo {
             tenant: self.name.clone(),
-            usage,
+            usage: self.total_usage(),
             memory_bytes: self.runtime().memory_in_use(),
-            storage_bytes: meter.stored(),
-            running: limits.running.taken(),
-            unfinished: self.runs.lock().len() as u32,
+            storage_bytes: self.runtime().meter().stored(),
+            running: limits.runs_under_way(),
+            unfinished: self.active_runs.lock().len() as u32,
             settings: limits.settings.clone(),
         }
     }
 
-    /// Its usage, if that has changed since the last call.
-    pub(crate) fn unsaved_usage(&self) -> Option<Usage> {
-        let usage = self.usage().usage;
-        (std::mem::replace(&mut *self.saved_usage.lock(), usage) != usage).then_some(usage)
+    fn total_usage(&self) -> Usage {
+        let mut total = self.usage.at_start;
+        total += self.runtime().meter().usage();
+        total
     }
 
-    pub(crate) fn has_stored_more(&self) -> bool {
-        self.measured.load(Relaxed) != self.runtime().meter().stored()
+    /// Returns the total usage if it has changed since the last call. The caller is to save it.
+    pub(crate) fn take_unsaved_usage(&self) -> Option<Usage> {
+        let total = self.total_usage();
+        let mut last_saved = self.usage.last_saved.lock();
+        if *last_saved == total {
+            return None;
+        }
+        *last_saved = total;
+        Some(total)
     }
 
-    /// Has its storage measured soon.
-    pub(super) fn remeasure(&self) {
-        self.measured.store(u64::MAX, Relaxed);
+    pub(crate) fn needs_measuring(&self) -> bool {
+        self.usage.measured_bytes.load(Relaxed) != self.runtime().meter().stored()
     }
 
-    /// Corrects the running count of its storage, which does not know what was overwritten or deleted.
-    pub(crate) async fn measure(&self) -> Result<(), Failure> {
+    pub(super) fn measure_storage_soon(&self) {
+        self.usage.measured_bytes.store(UNMEASURED, Relaxed);
+    }
+
+    /// Corrects the meter's running count of storage.
+    pub(crate) async fn measure_storage(&self) -> Result<(), Failure> {
         let meter = self.runtime().meter();
-        let before = meter.stored();
-        let (files, has_drafts) = self.survey_files();
-        let bytes = stored_bytes(self.store()).await? + files;
-        meter.measured(before, bytes);
-        self.measured.store(if has_drafts { u64::MAX } else { bytes }, Relaxed);
+        let counted = meter.stored();
+        let files = self.sweep_files();
+        let measured = stored_bytes(self.store()).await? + files.bytes;
+        meter.measured(counted, measured);
+        if files.has_drafts {
+            // A draft may turn out to be abandoned, and only a later sweep can delete it.
+            self.measure_storage_soon();
+        } else {
+            self.usage.measured_bytes.store(measured, Relaxed);
+        }
         Ok(())
     }
 }

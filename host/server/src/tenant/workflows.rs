@@ -1,4 +1,8 @@
-//! A tenant's workflows, which are checked before they are stored and stay loaded while they are.
+//! A tenant's workflows, which are checked before they are stored.
+//!
+//! Checking a workflow compiles its components, and the result is kept in memory as a
+//! [`LoadedWorkflow`] for as long as the workflow is stored. A call therefore only has to look it up.
+//! When the server starts, workflows are loaded in the background, or on first use if that comes sooner.
 
 use std::sync::Arc;
 
@@ -6,15 +10,17 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sluicegate_runtime::advanced::{ActivityCodes, Program};
 use sluicegate_runtime::{Code, Digest, Failure, Pipeline, Runtime, Variables, Wasm, Workflow};
+use sluicegate_store::hosting::{Definition, DefinitionKind};
 use sluicegate_workflow::Source;
 
-use super::schedules::ScheduleInfo;
-use super::{Bindings, Tenant};
-use sluicegate_store::hosting::{Definition, DefinitionKind};
+use super::bindings::Resolved;
+use super::{Bindings, Saved, ScheduleInfo, Tenant};
+
+const STEPS_PER_QUEUE_SLOT: usize = 100;
 
 /// A workflow's or an agent's file.
 #[derive(Clone, Serialize, Deserialize, JsonSchema)]
-pub(crate) struct StoredWorkflow {
+pub(crate) struct StoredFile {
     /// The file as it was sent.
     pub(crate) text: String,
     /// What each `use` in it stands for.
@@ -24,7 +30,7 @@ pub(crate) struct StoredWorkflow {
     pub(crate) updated: jiff::Timestamp,
 }
 
-impl Definition for StoredWorkflow {
+impl Definition for StoredFile {
     const KIND: DefinitionKind = DefinitionKind::Workflow;
 }
 
@@ -34,14 +40,20 @@ pub(crate) struct WorkflowInfo {
     /// Its name.
     pub(crate) name: String,
     #[serde(flatten)]
-    pub(crate) file: StoredWorkflow,
+    file: StoredFile,
     /// Where an activity says that it needs more than it is granted. Only storing it gives these.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) warnings: Vec<Failure>,
+    warnings: Vec<Failure>,
+}
+
+impl WorkflowInfo {
+    pub(crate) fn new(name: String, file: StoredFile) -> Self {
+        Self { name, file, warnings: Vec::new() }
+    }
 }
 
 /// What a client must know in order to run a workflow.
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Outline {
     /// Whether it is a plan, which cannot be called.
     pub is_plan: bool,
@@ -52,146 +64,108 @@ pub struct Outline {
     pub digest: Digest,
 }
 
-pub(crate) struct Deployed {
+/// A workflow that has passed its checks, with its components compiled.
+pub(crate) struct LoadedWorkflow {
     pub(crate) outline: Outline,
     pub(crate) program: Program,
-    /// The pipeline that it is, where that needs no variable to be given.
-    ready: Option<Pipeline>,
-    /// How many places in the queue one of its runs takes.
-    pub(super) weight: u32,
+    /// What a call that gives no variables runs. A plan has none, nor has a pipeline that needs a variable.
+    default_pipeline: Option<Pipeline>,
+    pub(super) queue_slots: u32,
     warnings: Vec<Failure>,
+    bindings: Bindings,
 }
 
-pub(super) fn weight(workflow: &Workflow) -> u32 {
-    1 + (workflow.enabled_steps().count() / 100) as u32
+/// How many slots of its tenant's queue a run of this workflow takes.
+pub(super) fn queue_slots(workflow: &Workflow) -> u32 {
+    1 + (workflow.enabled_steps().count() / STEPS_PER_QUEUE_SLOT) as u32
 }
 
-impl Deployed {
+impl LoadedWorkflow {
     /// What a call with these variables runs.
     pub(crate) async fn pipeline(
         &self,
         runtime: &Runtime,
         variables: Variables,
     ) -> Result<Pipeline, Failure> {
-        match &self.ready {
-            Some(ready) if variables.is_empty() => Ok(ready.clone()),
-            _ if self.outline.is_plan => {
-                Err(Failure::of(Code::NotAPipeline, "this workflow is a plan, which cannot be called")
-                    .hint("start a recorded run of it, at `…/runs`"))
-            }
-            _ => {
-                let program = self.program.clone();
-                runtime
-                    .start(async move { program.pipeline(&program.workflow().typed(variables)).await })
-                    .await
-            }
+        if let Some(pipeline) = &self.default_pipeline
+            && variables.is_empty()
+        {
+            return Ok(pipeline.clone());
         }
+        if self.outline.is_plan {
+            return Err(Failure::of(Code::NotAPipeline, "this workflow is a plan, which cannot be called")
+                .hint("start a recorded run of it, at `…/runs`"));
+        }
+        let program = self.program.clone();
+        runtime.start(async move { program.pipeline(&program.workflow().typed(variables)).await }).await
     }
 }
 
 impl Tenant {
+    /// Decodes a workflow's or an agent's file, whose paths are relative to the tenant's files.
     pub(crate) fn source(&self, name: &str, text: &[u8]) -> Result<Source, Failure> {
-        Source::decode(name.to_owned(), self.files(), text)
+        Source::decode(name.to_owned(), self.files_folder(), text)
     }
 
-    async fn parse_workflow(
-        &self,
-        name: &str,
-        stored: &StoredWorkflow,
-        trial: Option<&Wasm>,
-    ) -> Result<(Workflow, ActivityCodes, Bindings), Failure> {
-        let workflow = Workflow::from_source(self.source(name, stored.text.as_bytes())?)?;
-        let (files, uses) = self.resolve((workflow.source(), workflow.uses()), &stored.uses, trial).await?;
-        Ok((workflow, files, uses))
-    }
-
-    pub(super) async fn check_workflow(
-        &self,
-        name: &str,
-        stored: &StoredWorkflow,
-        trial: Option<&Wasm>,
-    ) -> Result<(Arc<Deployed>, Bindings), Failure> {
-        let (workflow, files, uses) = self.parse_workflow(name, stored, trial).await?;
-        let (weight, is_plan, none) = (weight(&workflow), workflow.is_plan(), Variables::new());
-        let program = self.runtime().program(workflow, &files).await?;
-        let steps = program.steps(&none).await?;
-        let (reads_input, digest) =
-            (steps.values().any(Pipeline::reads_input), Digest::of(stored.text.as_bytes()));
-        let warnings = steps.values().flat_map(Pipeline::unmet_needs).cloned().collect();
-        let ready = if is_plan { None } else { program.pipeline(&none).await.ok() };
-        Ok((
-            Arc::new(Deployed {
-                outline: Outline { is_plan, reads_input, digest },
-                program,
-                ready,
-                weight,
-                warnings,
-            }),
-            uses,
-        ))
-    }
-
-    /// Says whether it is new.
     pub(crate) async fn put_workflow(
         &self,
         name: &str,
-        mut file: StoredWorkflow,
-    ) -> Result<(bool, WorkflowInfo), Failure> {
+        mut file: StoredFile,
+    ) -> Result<Saved<WorkflowInfo>, Failure> {
         self.deploy(async {
-            let deployed;
-            (deployed, file.uses) = self.check_workflow(name, &file, None).await?;
-            let (is_new, warnings) = (self.define(name, &file).await?, deployed.warnings.clone());
-            self.workflows.write().insert(name.to_owned(), deployed);
-            Ok((is_new, WorkflowInfo { name: name.to_owned(), file, warnings }))
+            let loaded = self.check_workflow(name, &file, None).await?;
+            file.uses = loaded.bindings.clone();
+            let change = self.save_definition(name, &file).await?;
+            let info = WorkflowInfo { name: name.to_owned(), file, warnings: loaded.warnings.clone() };
+            self.loaded_workflows.write().insert(name.to_owned(), loaded);
+            Ok(Saved { change, value: info })
         })
         .await
     }
 
     pub(crate) async fn delete_workflow(&self, name: &str) -> Result<(), Failure> {
         self.deploy(async {
-            if let Some((user, _)) = self
-                .definitions()
-                .all::<ScheduleInfo>()?
-                .iter()
-                .find(|(_, info)| info.schedule.workflow == name)
-            {
-                return Err(Failure::of(Code::InUse, format!("`{name}` is used by the schedule `{user}`"))
-                    .hint("delete that first"));
+            for (schedule, info) in self.definitions().all::<ScheduleInfo>()? {
+                if info.schedule.workflow == name {
+                    let message = format!("`{name}` is used by the schedule `{schedule}`");
+                    return Err(Failure::of(Code::InUse, message).hint("delete that first"));
+                }
             }
-            self.undefine::<StoredWorkflow>(name).await?;
-            self.workflows.write().remove(name);
+            self.delete_definition::<StoredFile>(name).await?;
+            self.loaded_workflows.write().remove(name);
             Ok(())
         })
         .await
     }
 
-    pub(crate) async fn workflow(&self, name: &str) -> Result<Arc<Deployed>, Failure> {
-        let loaded = || self.workflows.read().get(name).cloned();
-        if let Some(deployed) = loaded() {
-            return Ok(deployed);
+    /// Returns a workflow that is ready to run, and loads it first if need be.
+    pub(crate) async fn workflow(&self, name: &str) -> Result<Arc<LoadedWorkflow>, Failure> {
+        if let Some(loaded) = self.find_loaded(name) {
+            return Ok(loaded);
         }
-        // One that is not there is refused without a wait.
-        self.definition::<StoredWorkflow>(name)?;
-        let load = async {
-            if let Some(deployed) = loaded() {
-                return Ok(deployed);
-            }
-            let (deployed, _) = Box::pin(self.check_workflow(name, &self.definition(name)?, None)).await?;
-            self.workflows.write().insert(name.to_owned(), deployed.clone());
-            Ok(deployed)
-        };
-        Box::pin(self.deploy(load)).await
+        // A name that is not stored is refused here, without a wait for the lock.
+        self.definition::<StoredFile>(name)?;
+        // Loading is rare and its future is large. The box keeps it out of the future of every call.
+        Box::pin(self.deploy(self.load_workflow(name))).await
     }
 
-    /// The text and components of a workflow as they are now.
-    pub(super) async fn latest(&self, name: &str) -> Result<(String, ActivityCodes), Failure> {
-        let stored: StoredWorkflow = self.definition(name)?;
-        let (_, files, _) = self.parse_workflow(name, &stored, None).await?;
-        Ok((stored.text, files))
+    fn find_loaded(&self, name: &str) -> Option<Arc<LoadedWorkflow>> {
+        self.loaded_workflows.read().get(name).cloned()
+    }
+
+    async fn load_workflow(&self, name: &str) -> Result<Arc<LoadedWorkflow>, Failure> {
+        // Another request may have loaded it while this one waited for the lock.
+        if let Some(loaded) = self.find_loaded(name) {
+            return Ok(loaded);
+        }
+        let file = self.definition(name)?;
+        let loaded = Box::pin(self.check_workflow(name, &file, None)).await?;
+        self.loaded_workflows.write().insert(name.to_owned(), loaded.clone());
+        Ok(loaded)
     }
 
     pub(super) async fn load_workflows(&self) -> Result<(), Failure> {
-        for (name, _) in self.definitions().all::<StoredWorkflow>()? {
+        for (name, _) in self.definitions().all::<StoredFile>()? {
             if let Err(failure) = self.workflow(&name).await {
                 tracing::warn!(
                     tenant = self.name,
@@ -202,5 +176,48 @@ impl Tenant {
             }
         }
         Ok(())
+    }
+
+    /// Checks a workflow as if `candidate` were the current version of the component of its name.
+    pub(super) async fn check_workflow(
+        &self,
+        name: &str,
+        file: &StoredFile,
+        candidate: Option<&Wasm>,
+    ) -> Result<Arc<LoadedWorkflow>, Failure> {
+        let (workflow, resolved) = self.parse_workflow(name, file, candidate).await?;
+        let queue_slots = queue_slots(&workflow);
+        let is_plan = workflow.is_plan();
+        let program = self.runtime().program(workflow, &resolved.codes).await?;
+
+        let no_variables = Variables::new();
+        let steps = program.steps(&no_variables).await?;
+        let outline = Outline {
+            is_plan,
+            reads_input: steps.values().any(Pipeline::reads_input),
+            digest: Digest::of(file.text.as_bytes()),
+        };
+        let warnings = steps.values().flat_map(Pipeline::unmet_needs).cloned().collect();
+        let default_pipeline = if is_plan { None } else { program.pipeline(&no_variables).await.ok() };
+        let bindings = resolved.bindings;
+        Ok(Arc::new(LoadedWorkflow { outline, program, default_pipeline, queue_slots, warnings, bindings }))
+    }
+
+    async fn parse_workflow(
+        &self,
+        name: &str,
+        file: &StoredFile,
+        candidate: Option<&Wasm>,
+    ) -> Result<(Workflow, Resolved), Failure> {
+        let workflow = Workflow::from_source(self.source(name, file.text.as_bytes())?)?;
+        let resolved = self.resolve(workflow.source(), workflow.uses(), &file.uses, candidate).await?;
+        Ok((workflow, resolved))
+    }
+
+    /// The text and the components that a workflow has at present, for a restart with `refresh`.
+    pub(super) async fn latest_version(&self, name: &str) -> Result<(String, ActivityCodes), Failure> {
+        let file: StoredFile = self.definition(name)?;
+        let (_, resolved) = self.parse_workflow(name, &file, None).await?;
+        Ok((file.text, resolved.codes))
     }
 }

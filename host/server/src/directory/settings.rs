@@ -1,4 +1,4 @@
-//! What an operator gives a tenant.
+//! A tenant's grants and quotas, as the operator sets them. `tenant::limits` says who enforces each.
 
 use std::num::NonZeroU32;
 use std::time::Duration;
@@ -87,31 +87,54 @@ impl Default for Quotas {
 }
 
 impl Settings {
+    /// The part of the settings that the runtime enforces.
     pub(crate) fn policy(&self) -> Policy {
-        let (Allowed { read, write, net, sqlite }, quotas) = (self.grants.clone(), &self.quotas);
+        let Allowed { read, write, net, sqlite } = self.grants.clone();
         Policy {
             grants: Grants { read, write, net, secrets: Vec::new() },
             base: None,
             sqlite,
-            activities: Some(quotas.activities.get()),
-            memory: Some(quotas.memory),
-            run_time: Some(quotas.run_time),
-            storage: Some(quotas.storage),
+            activities: Some(self.quotas.activities.get()),
+            memory: Some(self.quotas.memory),
+            run_time: Some(self.quotas.run_time),
+            storage: Some(self.quotas.storage),
         }
     }
 
     pub(super) fn check(&self) -> Result<(), Failure> {
-        let own = Grants { write: vec![".".to_owned()], ..Grants::default() };
-        let outside = own.lacking(&Grants { net: Vec::new(), ..self.policy().grants });
-        if let Some(folder) = outside.read.iter().chain(&outside.write).next() {
-            return Err(Failure::of(
-                Code::InvalidGrant,
-                format!("`{folder}` is not among the tenant's own files"),
-            )
-            .hint("give a relative path without `..`"));
-        } else if self.quotas.run_time.0.is_zero() {
+        let own_files = Grants { write: vec![".".to_owned()], ..Grants::default() };
+        let folders = Grants { net: Vec::new(), ..self.policy().grants };
+        let outside = own_files.lacking(&folders);
+        if let Some(folder) = outside.read.first().or(outside.write.first()) {
+            let message = format!("`{folder}` is not among the tenant's own files");
+            return Err(Failure::of(Code::InvalidGrant, message).hint("give a relative path without `..`"));
+        }
+        if self.quotas.run_time.0.is_zero() {
             return Err(Failure::of(Code::InvalidQuota, "`run_time` is more than 0"));
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn check(settings: Value) -> Result<(), Code> {
+        serde_json::from_value::<Settings>(settings).unwrap().check().map_err(|failure| failure.code.clone())
+    }
+
+    #[test]
+    fn only_folders_among_the_tenants_own_files_can_be_granted() {
+        assert_eq!(check(json!({ "grants": { "read": ["in"], "write": ["out/daily"] } })), Ok(()));
+        assert_eq!(check(json!({ "grants": { "read": ["/srv"] } })), Err(Code::InvalidGrant));
+        assert_eq!(check(json!({ "grants": { "write": ["../other"] } })), Err(Code::InvalidGrant));
+    }
+
+    #[test]
+    fn a_run_time_of_zero_is_refused() {
+        assert_eq!(check(json!({ "quotas": { "run_time": "0s" } })), Err(Code::InvalidQuota));
     }
 }

@@ -9,8 +9,10 @@ use sluicegate_runtime::{Code, Digest, Failure};
 use sluicegate_store::hosting::{TokenRow, Tokens, random_bytes};
 
 use super::Roster;
+use crate::failures::not_found;
 use crate::names;
 
+/// A token's id is this many of the first hex digits of its digest.
 const ID_LENGTH: usize = 16;
 
 /// What a token may do.
@@ -32,13 +34,14 @@ impl FromStr for Scope {
     type Err = Failure;
 
     fn from_str(text: &str) -> Result<Self, Failure> {
-        match (text, text.strip_prefix("run:")) {
-            ("all", _) => Ok(Self::All),
-            ("read", _) => Ok(Self::Read),
-            ("upload", _) => Ok(Self::Upload),
-            (_, Some(workflow)) => {
-                names::check("workflow", workflow).map(|()| Self::Run(workflow.to_owned()))
-            }
+        if let Some(workflow) = text.strip_prefix("run:") {
+            names::check("workflow", workflow)?;
+            return Ok(Self::Run(workflow.to_owned()));
+        }
+        match text {
+            "all" => Ok(Self::All),
+            "read" => Ok(Self::Read),
+            "upload" => Ok(Self::Upload),
             _ => Err(Failure::of(Code::InvalidScope, "a scope is `all`, `read`, `upload` or `run:WORKFLOW`")),
         }
     }
@@ -84,9 +87,8 @@ pub struct TokenInfo {
     pub created: jiff::Timestamp,
     #[serde(skip)]
     pub(crate) digest: Digest,
-    /// Its tenant's id.
     #[serde(skip)]
-    pub(crate) owner: Option<String>,
+    pub(crate) tenant_id: Option<String>,
 }
 
 /// A new token. This is the only time that it is shown.
@@ -119,12 +121,13 @@ impl Roster {
         if tenant.is_none() && !matches!(scope, Scope::All | Scope::Read) {
             return Err(Failure::of(Code::InvalidScope, "an operator's token has the scope `all` or `read`"));
         }
-        let (tenant, issued) = (tenant.map(|name| self.tenant(name)).transpose()?, Issued::new());
+        let tenant_id = match tenant {
+            Some(name) => Some(self.tenant(name)?.id),
+            None => None,
+        };
+        let issued = Issued::new();
         let digest = issued.digest();
-        self.change(async move |store| {
-            Tokens::of(&store).add(digest, tenant.map(|tenant| tenant.id), scope).await
-        })
-        .await?;
+        self.change(async move |store| Tokens::of(&store).add(digest, tenant_id, scope).await).await?;
         Ok(issued)
     }
 
@@ -136,16 +139,45 @@ impl Roster {
             scope: row.scope,
             created: row.created,
             digest: row.digest,
-            owner: row.tenant_id,
+            tenant_id: row.tenant_id,
         };
         Ok(Tokens::of(&self.store).all()?.into_iter().map(info).collect())
     }
 
-    /// Revokes the token that is, or has the id, `which`. A running server refuses it from its next request on.
-    pub async fn revoke(&self, which: &str) -> Result<(), Failure> {
-        let digest = Digest::of(which.as_bytes());
-        let found = self.tokens()?.into_iter().find(|token| token.id == which || token.digest == digest);
-        let digest = found.ok_or_else(|| names::not_found("token", &format!("{which:.ID_LENGTH$}")))?.digest;
-        self.change(async move |store| Tokens::of(&store).revoke(digest).await).await
+    /// Revokes a token, given its id or the token itself. A running server refuses it from its next request on.
+    pub async fn revoke(&self, id_or_token: &str) -> Result<(), Failure> {
+        let digest = Digest::of(id_or_token.as_bytes());
+        let found =
+            self.tokens()?.into_iter().find(|token| token.id == id_or_token || token.digest == digest);
+        let Some(token) = found else {
+            // It may be a mistyped token, so no more than its start is repeated.
+            return Err(not_found("token", &format!("{id_or_token:.ID_LENGTH$}")));
+        };
+        self.change(async move |store| Tokens::of(&store).revoke(token.digest).await).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use sluicegate_store::Store;
+
+    use super::*;
+
+    #[test]
+    fn a_scope_is_read_as_it_is_written() {
+        for text in ["all", "read", "upload", "run:nightly"] {
+            assert_eq!(text.parse::<Scope>().unwrap().to_string(), text);
+        }
+        assert_eq!("write".parse::<Scope>().unwrap_err().code, Code::InvalidScope);
+        assert_eq!("run:".parse::<Scope>().unwrap_err().code, Code::InvalidName);
+    }
+
+    #[tokio::test]
+    async fn an_operators_token_cannot_have_a_scope_that_is_for_tenants() {
+        let data = tempfile::tempdir().unwrap();
+        let directory = Roster::open(Store::open(data.path()).unwrap()).unwrap();
+        assert_eq!(directory.add_token(None, Scope::Upload).await.err().unwrap().code, Code::InvalidScope);
+        let issued = directory.add_token(None, Scope::Read).await.unwrap();
+        assert_eq!(directory.tokens().unwrap()[0].id, issued.id);
     }
 }
