@@ -32,6 +32,8 @@ mod paging;
 mod problem;
 mod response;
 mod routes;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
