@@ -3,7 +3,10 @@
 export const token = {
   get: () => sessionStorage.getItem("token"),
   /** @param {string | null} value */
-  set: (value) => (value ? sessionStorage.setItem("token", value) : sessionStorage.removeItem("token")),
+  set(value) {
+    if (value) sessionStorage.setItem("token", value);
+    else sessionStorage.removeItem("token");
+  },
 };
 
 /**
@@ -21,7 +24,8 @@ export async function api(path, method = "GET", body = undefined) {
 /** Every item of a list that comes in pages. @param {string} path @returns {Promise<any[]>} */
 export async function all(path) {
   const items = [];
-  for (let after = ""; after !== null; ) {
+  let after = "";
+  while (after !== null) {
     const page = await api(`${path}?limit=1000&after=${encodeURIComponent(after)}`);
     items.push(...page.items);
     after = page.next;

@@ -2,7 +2,7 @@
 
 /** @typedef {Node | string | number | null | undefined | false | {[index: number]: Content}} Content */
 
-const DRAWN = new Set(["svg", "g", "path", "rect", "text", "title"]);
+const SVG_TAGS = new Set(["svg", "g", "path", "rect", "text", "title"]);
 
 /**
  * An element, written `tag.class.class`.
@@ -11,17 +11,17 @@ const DRAWN = new Set(["svg", "g", "path", "rect", "text", "title"]);
  */
 export function el(selector, attributes = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const space = DRAWN.has(tag) ? "http://www.w3.org/2000/svg" : "http://www.w3.org/1999/xhtml";
-  const element = document.createElementNS(space, tag);
+  const namespace = SVG_TAGS.has(tag) ? "http://www.w3.org/2000/svg" : "http://www.w3.org/1999/xhtml";
+  const element = document.createElementNS(namespace, tag);
   if (classes.length) element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
-  for (const child of flat(children)) element.append(child);
+  for (const child of toNodes(children)) element.append(child);
   return element;
 }
 
-/** @param {Content} content @returns {(Node | string)[]} */
-function flat(content) {
-  if (Array.isArray(content)) return content.flatMap(flat);
+/** Flattens lists, and leaves out what is empty or false. @param {Content} content @returns {(Node | string)[]} */
+function toNodes(content) {
+  if (Array.isArray(content)) return content.flatMap(toNodes);
   if (content instanceof Node) return [content];
   return content || content === 0 ? [String(content)] : [];
 }
@@ -31,14 +31,17 @@ function flat(content) {
  * @param {Element} parent @param {Content} content
  */
 export function show(parent, content) {
-  const wanted = flat(content).map((node) => (typeof node === "string" ? new Text(node) : node));
-  wanted.forEach((node, index) => {
+  const wanted = toNodes(content).map((node) => (typeof node === "string" ? new Text(node) : node));
+  for (const [index, node] of wanted.entries()) {
     const old = parent.childNodes[index];
-    if (!old) parent.append(node);
-    else if (old instanceof Element && node instanceof Element && isAlike(old, node)) {
+    if (!old) {
+      parent.append(node);
+    } else if (old instanceof Element && node instanceof Element && isAlike(old, node)) {
       show(old, [...node.childNodes]);
-    } else if (!old.isEqualNode(node)) old.replaceWith(node);
-  });
+    } else if (!old.isEqualNode(node)) {
+      old.replaceWith(node);
+    }
+  }
   while (parent.childNodes.length > wanted.length) parent.lastChild?.remove();
 }
 
@@ -93,8 +96,10 @@ export const logLine = (line, before = "") =>
 
 /** @param {number} count */
 export function bytes(count) {
-  const power = Math.min(4, Math.floor(Math.log2(Math.max(count, 1)) / 10));
-  return `${Number((count / 1024 ** power).toPrecision(count < 1024 ? 4 : 3))} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+  const units = ["B", "KiB", "MiB", "GiB", "TiB"];
+  const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(count, 1)) / 10));
+  const digits = count < 1024 ? 4 : 3;
+  return `${Number((count / 1024 ** power).toPrecision(digits))} ${units[power]}`;
 }
 
 /** @param {number} ms */

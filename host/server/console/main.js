@@ -1,4 +1,8 @@
 // Signing in, choosing the view for the address, and keeping it fresh.
+//
+// A view is a function that asks the API and returns what to show. The open view is called again and
+// again, and `show` changes only the nodes that differ. Buttons carry their request in `data-post`, so
+// one listener serves them all, and they need no state that a refresh could lose.
 
 import { agent, agents } from "./agent.js";
 import { api, token } from "./api.js";
@@ -18,14 +22,15 @@ const VIEWS = {
   usage: () => usage,
 };
 
-const [header, notice, main] = /** @type {Element[]} */ (
-  ["header", "#notice", "main"].map((part) => document.querySelector(part))
-);
-/** Counts the views that have been opened, so that one which was left stops. */
-let opened = 0;
+const header = /** @type {Element} */ (document.querySelector("header"));
+const notice = /** @type {Element} */ (document.querySelector("#notice"));
+const main = /** @type {Element} */ (document.querySelector("main"));
 
-/** @param {unknown} error */
-function report(error) {
+/** Counts the views that have been opened, so that one which was left stops. */
+let viewsOpened = 0;
+
+/** Shows an error. Given anything else, it clears the notice. @param {unknown} error */
+function showNotice(error) {
   show(notice, error instanceof Error && error.message);
   if (Object(error).status === 401) signIn(null);
 }
@@ -33,7 +38,7 @@ function report(error) {
 /** @param {string | null} given */
 function signIn(given) {
   token.set(given);
-  open();
+  openView();
 }
 
 function signInForm() {
@@ -60,8 +65,10 @@ function signInForm() {
   return form;
 }
 
-async function open() {
-  const own = ++opened;
+async function openView() {
+  viewsOpened += 1;
+  const number = viewsOpened;
+  const isOpen = () => number === viewsOpened;
   const [path, query] = location.hash.slice(2).split("?");
   const [first, name = ""] = path.split("/");
   const section = Object.hasOwn(VIEWS, first) ? first : "runs";
@@ -72,14 +79,15 @@ async function open() {
   main.replaceChildren(token.get() ? "" : signInForm());
 
   const view = VIEWS[section](encodeURIComponent(decodeURIComponent(name)), new URLSearchParams(query));
-  for (let hasFailed = false; own === opened && token.get(); ) {
+  let hasFailed = false;
+  while (isOpen() && token.get()) {
     try {
       const content = document.hidden ? null : await view();
-      if (own === opened && content) show(main, content);
+      if (isOpen() && content) show(main, content);
       if (hasFailed) show(notice, null);
       hasFailed = false;
     } catch (error) {
-      if (own === opened) report(error);
+      if (isOpen()) showNotice(error);
       hasFailed = true;
     }
     await new Promise((wake) => setTimeout(wake, REFRESH_MS));
@@ -90,10 +98,10 @@ document.addEventListener("click", ({ target }) => {
   if (!(target instanceof HTMLButtonElement)) return;
   const { post, body = "{}" } = target.dataset;
   if (target.id === "sign-out") signIn(null);
-  if (post) api(post, "POST", JSON.parse(body)).then(report, report);
+  if (post) api(post, "POST", JSON.parse(body)).then(showNotice, showNotice);
 });
 addEventListener("hashchange", () => {
   show(notice, null);
-  open();
+  openView();
 });
-open();
+openView();

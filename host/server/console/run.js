@@ -4,7 +4,9 @@ import { api } from "./api.js";
 import { action, badge, duration, el, failure, logLine } from "./dom.js";
 import { pipeline } from "./picture.js";
 
-const [LOG_LINES, CHILDREN] = [1000, 200];
+const LOG_LINES = 1000;
+/** A step with more children than this shows only those that need attention. */
+const MAX_CHILDREN = 200;
 
 /** @typedef {import("./dom.js").Content} Content */
 
@@ -26,25 +28,29 @@ function plan(report, before) {
   /** @type {Map<string | undefined, string[]>} */
   const children = new Map();
   for (const [name, { parent }] of Object.entries(report.steps)) {
-    if (!children.get(parent)?.push(name)) children.set(parent, [name]);
+    const siblings = children.get(parent) ?? [];
+    siblings.push(name);
+    children.set(parent, siblings);
   }
   /** @param {string} name @returns {Content} */
   const box = (name) => {
-    const [step, earlier, inside] = [report.steps[name], before?.steps[name], children.get(name) ?? []];
-    // While it runs, the rate since the last look. Afterwards, the average.
-    const base =
-      step.status === "running" &&
-      earlier?.attempts === step.attempts &&
-      earlier.elapsed_ms < step.elapsed_ms &&
-      earlier;
+    const step = report.steps[name];
+    const earlier = before?.steps[name];
+    const inside = children.get(name) ?? [];
+    // While a step runs, a rate is that since the last look. Afterwards, it is the average.
+    const hasMovedOn =
+      step.status === "running" && earlier?.attempts === step.attempts && earlier.elapsed_ms < step.elapsed_ms;
+    const since = hasMovedOn ? earlier : null;
     /** @param {string} reader @param {number} pipe */
     const rate = (reader, pipe) => {
-      const read = (/** @type {any} */ at) => at?.activities?.[reader]?.pipes[pipe].bytes ?? 0;
-      return (1000 * (read(step) - read(base))) / (step.elapsed_ms - (base.elapsed_ms ?? 0)) || 0;
+      const bytesAt = (/** @type {any} */ moment) => moment?.activities?.[reader]?.pipes[pipe].bytes ?? 0;
+      const elapsedMs = step.elapsed_ms - (since?.elapsed_ms ?? 0);
+      return (1000 * (bytesAt(step) - bytesAt(since))) / elapsedMs || 0;
     };
     const isQuiet = (/** @type {string} */ child) =>
       ["done", "pending", "skipped"].includes(report.steps[child].status);
-    const shown = inside.length > CHILDREN ? inside.filter((child) => !isQuiet(child)).slice(0, CHILDREN) : inside;
+    const shown =
+      inside.length > MAX_CHILDREN ? inside.filter((child) => !isQuiet(child)).slice(0, MAX_CHILDREN) : inside;
     const facts = [
       step.kind,
       step.attempts > 1 && `attempt ${step.attempts}`,
@@ -81,12 +87,14 @@ export function run(id) {
   const seen = { lines: [] };
   return async () => {
     seen.workflow ??= (await api(`${path}/history`)).workflow;
-    const [before, report] = [seen.report, await api(path)];
+    const before = seen.report;
+    const report = await api(path);
     const { items } = await api(`${path}/logs?limit=${LOG_LINES}&after=${seen.lines.at(-1)?.number ?? ""}`);
     const isLive = report.status === "running";
-    if (!isLive && !items.length && before?.status === report.status && before.elapsed_ms === report.elapsed_ms)
-      return null;
-    Object.assign(seen, { report, lines: [...seen.lines, ...items].slice(-LOG_LINES) });
+    const isUnchanged = !items.length && before?.status === report.status && before.elapsed_ms === report.elapsed_ms;
+    if (!isLive && isUnchanged) return null;
+    seen.report = report;
+    seen.lines = [...seen.lines, ...items].slice(-LOG_LINES);
     const stops = [action("Stop", `${path}/stop`), action("Stop now", `${path}/stop?now=true`)];
     return [
       el(
