@@ -136,8 +136,12 @@ impl Tenant {
         self.abandoned.cancel();
         let shared = self.shared.clone();
         let owner = self.store().owner().clone();
+        let tenant = self.name.clone();
         self.in_background(async move {
-            shared.options.driver.forget_owner(&owner).await?;
+            // What is on this machine is deleted even if the driver cannot be reached.
+            if let Err(failure) = shared.options.driver.forget_owner(&owner).await {
+                tracing::error!(tenant, "the driver cannot forget a removed tenant: {failure}");
+            }
             // Its guests need a moment to end and let go of their files.
             tokio::time::sleep(4 * GRACE).await;
             run_blocking(shared.directory.purge())
@@ -171,5 +175,55 @@ impl Tenant {
                 tracing::error!(tenant, "{failure}");
             }
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use sluicegate_engine::driver::{ActiveRun, Driver};
+    use sluicegate_runtime::native::async_trait;
+    use sluicegate_store::Owner;
+
+    use super::*;
+    use crate::testing::TestServer;
+
+    struct Unreachable;
+
+    fn no_answer() -> Result<(), Failure> {
+        Err(Failure::temporary("unreachable", "the driver does not answer"))
+    }
+
+    #[async_trait]
+    impl Driver for Unreachable {
+        async fn drive(&self, _: &mut ActiveRun) -> Result<(), Failure> {
+            no_answer()
+        }
+
+        async fn forget_run(&self, _: &Owner, _: &str) -> Result<(), Failure> {
+            no_answer()
+        }
+
+        async fn forget_owner(&self, _: &Owner) -> Result<(), Failure> {
+            no_answer()
+        }
+    }
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn a_removed_tenant_is_purged_even_if_the_driver_fails() {
+        let server = TestServer::with_driver(Arc::new(Unreachable)).await;
+        let tenant = server.tenant();
+        server.shared().directory.remove("acme").await.unwrap();
+        // A run that is still going can write after the removal has deleted the folder.
+        std::fs::create_dir_all(tenant.files_folder()).unwrap();
+
+        assert!(server.tenants().all().unwrap().is_empty());
+        let purged = async {
+            while tenant.home.exists() {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
+        };
+        tokio::time::timeout(Duration::from_secs(60), purged).await.expect("the tenant's folder is deleted");
     }
 }
