@@ -1,6 +1,6 @@
 //! Hosts many tenants in one process, behind an HTTP API and a web console.
 //!
-//! The [`Roster`] is what an operator manages: tenants, their grants and quotas, and tokens. A
+//! The [`TenantDirectory`] is what an operator manages: tenants, their grants and quotas, and tokens. A
 //! [`Server`] serves every tenant in it.
 //!
 //! | Module | What it holds |
@@ -27,6 +27,6 @@ mod tenant;
 mod testing;
 
 pub use connections::bind;
-pub use directory::{Allowed, Issued, Quotas, Roster, Scope, Settings, TenantInfo, TokenInfo};
+pub use directory::{Allowed, Issued, Quotas, Scope, Settings, TenantDirectory, TenantInfo, TokenInfo};
 pub use server::{Options, Server};
 pub use tenant::Outline;

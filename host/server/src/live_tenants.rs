@@ -2,7 +2,7 @@
 //!
 //! The command line changes tenants and tokens directly in the store, from another process, and a
 //! change must hold from the server's next request. Reading the store for each request would be too
-//! slow, so the server keeps a [`Snapshot`] in memory, with the [version](crate::Roster::version) of
+//! slow, so the server keeps a [`Snapshot`] in memory, with the [version](crate::TenantDirectory::version) of
 //! the directory that it was made from.
 //!
 //! Every look at the snapshot first asks for the current version, which costs one `fstat`. If that has
@@ -135,13 +135,13 @@ impl Snapshot {
 mod tests {
     use super::*;
     use crate::testing::TestServer;
-    use crate::{Roster, Settings};
+    use crate::{Settings, TenantDirectory};
 
     #[tokio::test(flavor = "multi_thread")]
     async fn a_change_through_another_handle_holds_from_the_next_look() {
         let server = TestServer::new().await;
         let tenant = server.tenant();
-        let command_line = Roster::open(server.shared().store.clone()).unwrap();
+        let command_line = TenantDirectory::open(server.shared().store.clone()).unwrap();
 
         let mut settings = Settings::default();
         settings.quotas.agents = 1;

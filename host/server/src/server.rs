@@ -27,7 +27,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::live_tenants::LiveTenants;
-use crate::{Roster, api, background, connections};
+use crate::{TenantDirectory, api, background, connections};
 
 /// How many tenants may be deploying at once. Each may hold an upload in memory.
 const CONCURRENT_DEPLOYS: usize = 8;
@@ -50,7 +50,7 @@ pub struct Options {
 pub(crate) struct Shared {
     pub(crate) store: Store,
     pub(crate) runtime: Runtime,
-    pub(crate) directory: Roster,
+    pub(crate) directory: TenantDirectory,
     pub(crate) secret_key: SecretKey,
     pub(crate) options: Options,
     pub(crate) deploy_slots: Semaphore,
@@ -76,7 +76,7 @@ impl Server {
             let message = format!("a server is using {} already", store.folder().display());
             return Err(Failure::user(Code::AlreadyRunning, message));
         };
-        let directory = Roster::open(store.clone())?;
+        let directory = TenantDirectory::open(store.clone())?;
         let secret_key = SecretKey::of_folder(store.folder())?;
         secret_key.check_against(&store)?;
         let shared = Arc::new(Shared {

@@ -1,7 +1,7 @@
 //! `sluicegate tenant` and `sluicegate token`, which work on the data folder whether or not a server is running.
 
 use sluicegate_runtime::{Code, Failure};
-use sluicegate_server::{Issued, Roster, Scope, Settings};
+use sluicegate_server::{Issued, Scope, Settings, TenantDirectory};
 use sluicegate_workflow::{Destination, did_you_mean};
 
 use crate::arguments::Assignment;
@@ -154,7 +154,7 @@ fn print(issued: &Issued, screen: &Screen) -> std::io::Result<()> {
 }
 
 pub async fn tenant(command: TenantCommand, screen: &Screen) -> anyhow::Result<Exit> {
-    let roster = Roster::open(setup::store()?)?;
+    let roster = TenantDirectory::open(setup::store()?)?;
     match command {
         TenantCommand::Add(terms) => {
             print(&roster.add(&terms.name, terms.apply(Settings::default())?).await?, screen)?
@@ -171,7 +171,7 @@ pub async fn tenant(command: TenantCommand, screen: &Screen) -> anyhow::Result<E
 }
 
 pub async fn token(command: TokenCommand, screen: &Screen) -> anyhow::Result<Exit> {
-    let roster = Roster::open(setup::store()?)?;
+    let roster = TenantDirectory::open(setup::store()?)?;
     match command {
         TokenCommand::Add { tenant, scope, .. } => {
             print(&roster.add_token(tenant.as_deref(), scope).await?, screen)?

@@ -13,7 +13,7 @@ use axum::response::Response;
 use serde::Serialize;
 use url::Url;
 
-use crate::Roster;
+use crate::TenantDirectory;
 
 #[derive(Clone)]
 struct JsonWithFileUrls(String);
@@ -30,7 +30,7 @@ pub(super) fn json_response(value: &impl Serialize) -> Response {
 }
 
 /// Gives a response the body that [`json_response`] held back, if it did.
-pub(super) fn finish_body(response: &mut Response, directory: &Roster) {
+pub(super) fn finish_body(response: &mut Response, directory: &TenantDirectory) {
     let Some(JsonWithFileUrls(json)) = response.extensions_mut().remove() else { return };
     let json = match Url::from_directory_path(directory.tenants_folder()) {
         Ok(tenants_folder) => hide(&json, &tenants_folder),

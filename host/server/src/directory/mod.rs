@@ -5,7 +5,7 @@
 //! cheaply. `live_tenants` says how a server uses it.
 //!
 //! A tenant's data is kept under its id, which is its name and a random suffix. Removing a tenant
-//! therefore takes effect at once, and [`Roster::purge`] can delete the data later, with no danger to
+//! therefore takes effect at once, and [`TenantDirectory::purge`] can delete the data later, with no danger to
 //! a new tenant of the same name.
 
 mod settings;
@@ -48,13 +48,13 @@ impl From<TenantRow<Settings>> for TenantInfo {
 }
 
 /// The tenants and tokens of a store.
-pub struct Roster {
+pub struct TenantDirectory {
     store: Store,
     /// The file whose length is the directory's version.
     changes: File,
 }
 
-impl Roster {
+impl TenantDirectory {
     /// Opens the directory of `store`, whether or not a server is using it.
     pub fn open(store: Store) -> Result<Self, Failure> {
         let path = store.folder().join("roster.changes");
@@ -159,7 +159,7 @@ mod tests {
     #[tokio::test]
     async fn removing_a_tenant_deletes_its_folder_and_no_other() {
         let data = tempfile::tempdir().unwrap();
-        let directory = Roster::open(Store::open(data.path()).unwrap()).unwrap();
+        let directory = TenantDirectory::open(Store::open(data.path()).unwrap()).unwrap();
         let mut folders = Vec::new();
         for name in ["gone", "kept"] {
             directory.add(name, Settings::default()).await.unwrap();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sluicegate_runtime::{Code, Digest, Failure};
 use sluicegate_store::hosting::{TokenRow, Tokens, random_bytes};
 
-use super::Roster;
+use super::TenantDirectory;
 use crate::failures::not_found;
 use crate::names;
 
@@ -115,7 +115,7 @@ fn id_of(digest: Digest) -> String {
     digest.hex()[..ID_LENGTH].to_owned()
 }
 
-impl Roster {
+impl TenantDirectory {
     /// Makes a token for a tenant or, without one, for the operator.
     pub async fn add_token(&self, tenant: Option<&str>, scope: Scope) -> Result<Issued, Failure> {
         if tenant.is_none() && !matches!(scope, Scope::All | Scope::Read) {
@@ -175,7 +175,7 @@ mod tests {
     #[tokio::test]
     async fn an_operators_token_cannot_have_a_scope_that_is_for_tenants() {
         let data = tempfile::tempdir().unwrap();
-        let directory = Roster::open(Store::open(data.path()).unwrap()).unwrap();
+        let directory = TenantDirectory::open(Store::open(data.path()).unwrap()).unwrap();
         assert_eq!(directory.add_token(None, Scope::Upload).await.err().unwrap().code, Code::InvalidScope);
         let issued = directory.add_token(None, Scope::Read).await.unwrap();
         assert_eq!(directory.tokens().unwrap()[0].id, issued.id);
