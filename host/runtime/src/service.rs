@@ -63,7 +63,7 @@ impl Runtime {
         };
         let component = load.await.map_err(|failure| source.locate(&at("use"), failure))?;
         let config = Config::new(activity, &component, &|_| Ok(Lookup::Later))
-            .map_err(|(inner, failure)| source.locate(&at("with").join(inner.as_str()), failure))?;
+            .map_err(|mistake| mistake.within(&at("with")).locate_in(source))?;
         self.permit(&activity.allow, &source.folder)
             .map_err(|failure| source.locate(&at("allow"), failure))?;
 

@@ -37,6 +37,7 @@ pub use check::check_name;
 pub use code::{Code, CodeInfo, Topic};
 pub use failure::{ErrorKind, Facts, Failure, Location};
 pub use grants::{Destination, Grants, Origin};
+pub use mistake::Mistake;
 pub use source::{Pointer, Source};
 pub use step::{Body, Condition, Exclusive, OnError, Restart, Retry, Step, Then, Variables};
 pub use suggest::did_you_mean;

@@ -4,13 +4,16 @@ use crate::{Code, Failure, Pointer, Source};
 
 /// What a check finds. Checks work on parsed values, so they know the part but not its line.
 #[derive(Debug)]
-pub(crate) struct Mistake {
-    pub(crate) at: Pointer,
-    pub(crate) failure: Failure,
+pub struct Mistake {
+    /// The part that is wrong.
+    pub at: Pointer,
+    /// What is wrong with it.
+    pub failure: Failure,
 }
 
 impl Mistake {
-    pub(crate) fn new(at: Pointer, failure: Failure) -> Self {
+    /// A mistake in the part `at`.
+    pub fn new(at: Pointer, failure: Failure) -> Self {
         Self { at, failure }
     }
 
@@ -19,8 +22,14 @@ impl Mistake {
         Self::new(at, invalid(message))
     }
 
+    /// The same mistake, where the value that was checked is the part `outer` of something larger.
+    #[must_use]
+    pub fn within(self, outer: &Pointer) -> Self {
+        Self::new(outer.join(self.at.as_str()), self.failure)
+    }
+
     /// The failure, with the line of `source` that it is about.
-    pub(crate) fn locate_in(self, source: &Source) -> Failure {
+    pub fn locate_in(self, source: &Source) -> Failure {
         source.locate(&self.at, self.failure)
     }
 }

@@ -17,7 +17,7 @@ use std::borrow::Cow;
 use serde_json::{Map, Value};
 
 use crate::mistake::invalid;
-use crate::{Failure, Pointer};
+use crate::{Failure, Mistake, Pointer};
 
 /// What is known of a variable.
 #[derive(Clone, Debug)]
@@ -43,14 +43,11 @@ pub struct Expansion {
     pub secrets: Vec<(Pointer, String)>,
 }
 
-/// A failure, and the place in the value that it is about.
-pub type Misfit = (Pointer, Failure);
-
 /// Substitutes variables in every string of `value`, and finds its secrets.
 pub fn expand(
     mut value: Value,
     lookup: &dyn Fn(&str) -> Result<Lookup, Failure>,
-) -> Result<Expansion, Misfit> {
+) -> Result<Expansion, Mistake> {
     let mut expander = Expander { lookup, found: Expansion::default() };
     expander.visit(&mut value, &Pointer::default())?;
     Ok(Expansion { value, ..expander.found })
@@ -86,7 +83,7 @@ struct Expander<'a> {
 }
 
 impl Expander<'_> {
-    fn visit(&mut self, value: &mut Value, at: &Pointer) -> Result<(), Misfit> {
+    fn visit(&mut self, value: &mut Value, at: &Pointer) -> Result<(), Mistake> {
         // A whole configuration whose only key happens to be `secret` is no reference.
         if !at.is_root()
             && let Some(name) = secret_name(value)
@@ -99,7 +96,8 @@ impl Expander<'_> {
             Value::String(text) => {
                 self.found.strings.push(at.clone());
                 if text.contains("${") {
-                    *value = self.substitute(text, at).map_err(|failure| (at.clone(), failure))?;
+                    *value =
+                        self.substitute(text, at).map_err(|failure| Mistake::new(at.clone(), failure))?;
                 }
             }
             Value::Array(items) => {
@@ -195,7 +193,7 @@ mod tests {
 
     #[test]
     fn an_unclosed_variable_is_refused_at_its_place() {
-        let (at, failure) = expand(json!({ "a": ["ok", "${count"] }), &lookup).unwrap_err();
+        let Mistake { at, failure } = expand(json!({ "a": ["ok", "${count"] }), &lookup).unwrap_err();
         assert_eq!(at, pointer("/a/1"));
         assert_eq!(failure.message, "`${` has no closing `}`");
     }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_workflow::template::{Misfit, expand};
-use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Pointer};
+use sluicegate_workflow::template::expand;
+use sluicegate_workflow::{Activity, Code, ErrorKind, Failure, Mistake, Pointer};
 
 use super::{Schema, VariableLookup};
 use crate::secrets::Vault;
@@ -25,9 +25,9 @@ impl Config {
         activity: &Activity,
         component: &Component,
         variables: &VariableLookup<'_>,
-    ) -> Result<Self, Misfit> {
+    ) -> Result<Self, Mistake> {
         let with = activity.with.clone().unwrap_or_default();
-        let schema = component.schema().map_err(|failure| (Pointer::default(), failure))?;
+        let schema = component.schema().map_err(|failure| Mistake::new(Pointer::default(), failure))?;
         if let Some(schema) = schema {
             for (key, value) in &with {
                 check_no_variable_in_code(schema, key, value)?;
@@ -49,7 +49,7 @@ impl Config {
         let json = config.value.to_string();
         if json.len() > limits::CONFIG.bytes() {
             let message = format!("the configuration is larger than {}", limits::CONFIG);
-            return Err((Pointer::default(), Failure::of(Code::InvalidConfig, message)));
+            return Err(Mistake::new(Pointer::default(), Failure::of(Code::InvalidConfig, message)));
         }
         if let Some(schema) = schema {
             let secret_places = config.secrets.iter().map(|(at, _)| at);
@@ -96,7 +96,7 @@ impl Config {
 }
 
 /// A key that holds code, such as SQL, names in `x-variables-go-in` the key that takes its parameters.
-fn check_no_variable_in_code(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit> {
+fn check_no_variable_in_code(schema: &Schema, key: &str, value: &Value) -> Result<(), Mistake> {
     let at = Pointer::default().child(key);
     let Some(instead) = schema.annotation(&at, "x-variables-go-in").and_then(Value::as_str) else {
         return Ok(());
@@ -106,12 +106,12 @@ fn check_no_variable_in_code(schema: &Schema, key: &str, value: &Value) -> Resul
         Err(Failure::of(Code::VariableInCode, message)
             .hint(format!("pass it in `{}`", crate::printable(instead))))
     };
-    expand(value.clone(), &refuse_any_variable).map_err(|(_, failure)| (at, failure))?;
+    expand(value.clone(), &refuse_any_variable).map_err(|inner| Mistake::new(at, inner.failure))?;
     Ok(())
 }
 
 /// A key that is marked `x-secret` may not have its value written in the file.
-fn check_credential_is_secret(schema: &Schema, key: &str, value: &Value) -> Result<(), Misfit> {
+fn check_credential_is_secret(schema: &Schema, key: &str, value: &Value) -> Result<(), Mistake> {
     let is_credential =
         schema.annotation(&Pointer::default().child(key), "x-secret") == Some(&Value::Bool(true));
     if !is_credential || value.is_null() || value["secret"].is_string() {
@@ -121,7 +121,7 @@ fn check_credential_is_secret(schema: &Schema, key: &str, value: &Value) -> Resu
         Failure::of(Code::InvalidConfig, format!("`{key}` is a credential, so it comes from a secret"))
             .hint("write `{ secret: NAME }`, and list NAME in `allow.secrets`");
     // It is located at the activity, so that the line which holds the value is not quoted.
-    Err((Pointer::default(), failure))
+    Err(Mistake::new(Pointer::default(), failure))
 }
 
 #[cfg(test)]
@@ -137,7 +137,8 @@ mod tests {
 
     #[test]
     fn a_variable_may_not_become_part_of_code() {
-        let (_, failure) = check_no_variable_in_code(&schema(), "sql", &json!("select ${x}")).unwrap_err();
+        let Mistake { failure, .. } =
+            check_no_variable_in_code(&schema(), "sql", &json!("select ${x}")).unwrap_err();
         assert_eq!(failure.hints, ["pass it in `params`"]);
         assert!(check_no_variable_in_code(&schema(), "params", &json!(["${x}"])).is_ok());
     }

@@ -1,9 +1,9 @@
 //! What each input of a pipeline reads, and an order in which writers come before their readers.
 
 use serde_json::Value;
-use sluicegate_workflow::template::{Misfit, expand};
+use sluicegate_workflow::template::expand;
 use sluicegate_workflow::{
-    Activity, Code, Connections, Failure, Feed, Pointer, RUN_INPUT, Step, did_you_mean,
+    Activity, Code, Connections, Failure, Feed, Mistake, Pointer, RUN_INPUT, Step, did_you_mean,
 };
 
 use super::VariableLookup;
@@ -133,7 +133,7 @@ fn source_of(
         Feed::Output(name) if name == RUN_INPUT => Ok(Source::RunInput),
         Feed::Output(name) => Ok(Source::Output(find_output(activities, name)?)),
         Feed::Values(values) => {
-            let expanded = expand(values.clone().into(), variables).map_err(|(_, failure)| failure)?;
+            let expanded = expand(values.clone().into(), variables).map_err(|mistake| mistake.failure)?;
             let values = match expanded.value {
                 Value::Array(values) => values,
                 _ => Vec::new(),
@@ -177,7 +177,7 @@ pub(super) fn find_output(
 pub(super) fn writers_first(
     activities: &[DeclaredActivity<'_>],
     links: &[Vec<Link>],
-) -> Result<Vec<NodeId>, Misfit> {
+) -> Result<Vec<NodeId>, Mistake> {
     let mut order = Vec::new();
     let mut is_placed = vec![false; links.len()];
     for start in 0..links.len() {
@@ -206,10 +206,10 @@ pub(super) fn writers_first(
 }
 
 /// Each of `nodes` reads the next, and the last reads the first.
-fn cycle(activities: &[DeclaredActivity<'_>], nodes: &[NodeId]) -> Misfit {
+fn cycle(activities: &[DeclaredActivity<'_>], nodes: &[NodeId]) -> Mistake {
     let first = &activities[nodes[0]];
     let mut names = vec![first.name];
     names.extend(nodes.iter().rev().map(|node| activities[*node].name));
     let message = format!("the pipes form a cycle: {}", names.join(" → "));
-    (first.at.child("from"), Failure::of(Code::Cycle, message))
+    Mistake::new(first.at.child("from"), Failure::of(Code::Cycle, message))
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sluicegate_workflow::template::Misfit;
-use sluicegate_workflow::{Activity, Code, Failure, Pointer, RUN_INPUT, Span, Step};
+use sluicegate_workflow::{Activity, Code, Failure, Mistake, Pointer, RUN_INPUT, Span, Step};
 
 use super::links::DeclaredActivity;
 use super::wiring::Wiring;
@@ -37,7 +36,7 @@ impl PreparedPipeline {
         program: &Program,
         step: &Step,
         variables: &VariableLookup<'_>,
-    ) -> Result<Self, Misfit> {
+    ) -> Result<Self, Mistake> {
         let written = step.pipeline.as_deref().unwrap_or_default();
         let pipeline_at = step.at.child("pipeline");
         let mut activities = Vec::new();
@@ -64,7 +63,12 @@ impl PreparedPipeline {
             demand.instances += own.instances;
             demand.memory += own.memory;
         }
-        program.runtime.account().budget.check(demand).map_err(|failure| (pipeline_at, failure))?;
+        program
+            .runtime
+            .account()
+            .budget
+            .check(demand)
+            .map_err(|failure| Mistake::new(pipeline_at, failure))?;
 
         Ok(Self {
             runtime: program.runtime.clone(),
@@ -85,28 +89,32 @@ impl PreparedActivity {
         at: &Pointer,
         earlier: &[Self],
         variables: &VariableLookup<'_>,
-    ) -> Result<Self, Misfit> {
+    ) -> Result<Self, Mistake> {
         // The components of a disabled step are never loaded.
         let Some(component) = program.components.get(&activity.component) else {
-            return Err((at.clone(), Failure::of(Code::DisabledStep, "this step is disabled")));
+            return Err(Mistake::new(at.clone(), Failure::of(Code::DisabledStep, "this step is disabled")));
         };
         let name = activity.name.as_ref().unwrap_or(&component.description().name);
         if name == RUN_INPUT || earlier.iter().any(|other| other.settings.name == *name) {
             let failure =
                 Failure::of(Code::DuplicateName, format!("the name `{name}` is taken in this pipeline"));
-            return Err((at.child("name"), failure.hint("give this activity a `name` of its own")));
+            return Err(Mistake::new(
+                at.child("name"),
+                failure.hint("give this activity a `name` of its own"),
+            ));
         }
 
-        let config = Config::new(activity, component, variables)
-            .map_err(|(inner, failure)| (at.child("with").join(inner.as_str()), failure.in_activity(name)))?;
+        let config = Config::new(activity, component, variables).map_err(|inner| {
+            Mistake::new(inner.at, inner.failure.in_activity(name)).within(&at.child("with"))
+        })?;
         let description = config
             .describe(&program.runtime, component)
             .await
-            .map_err(|failure| (at.child("with"), failure.in_activity(name)))?;
+            .map_err(|failure| Mistake::new(at.child("with"), failure.in_activity(name)))?;
 
         let folder = &program.workflow.source().folder;
         let permitted = program.runtime.permit(&activity.allow, folder);
-        permitted.map_err(|failure| (at.child("allow"), failure.in_activity(name)))?;
+        permitted.map_err(|failure| Mistake::new(at.child("allow"), failure.in_activity(name)))?;
         // What it needs may depend on a variable that is not known yet.
         let unmet = if config.has_unknown_variable { None } else { unmet_need(activity, &description) };
         let mut settings = ActivitySettings::of(name, activity, folder.clone());

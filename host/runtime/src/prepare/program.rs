@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::Value;
 use sluicegate_workflow::template::Lookup;
-use sluicegate_workflow::{Code, Failure, Step, Variables, Workflow};
+use sluicegate_workflow::{Code, Failure, Mistake, Step, Variables, Workflow};
 
 use super::{Pipeline, PreparedPipeline};
 use crate::load::ActivityCodes;
@@ -76,7 +76,7 @@ impl Program {
     pub async fn step(&self, step: &Step, variables: &VariableLookup<'_>) -> Result<Pipeline, Failure> {
         let prepared = PreparedPipeline::new(self, step, variables)
             .await
-            .map_err(|(at, failure)| self.workflow.locate(&at, failure))?;
+            .map_err(|Mistake { at, failure }| self.workflow.locate(&at, failure))?;
         Ok(Pipeline { prepared: Arc::new(prepared), template: None })
     }
 

@@ -3,8 +3,8 @@
 use jsonschema::error::ValidationErrorKind;
 use jsonschema::{PatternOptions, ValidationError, Validator};
 use serde_json::Value;
-use sluicegate_workflow::template::{Misfit, as_text};
-use sluicegate_workflow::{Code, Failure, Pointer, did_you_mean};
+use sluicegate_workflow::template::as_text;
+use sluicegate_workflow::{Code, Failure, Mistake, Pointer, did_you_mean};
 
 use super::schema_size::{check_size, one_or_many, resolve, unusable};
 use crate::limits;
@@ -29,8 +29,8 @@ impl Schema {
     }
 
     /// Checks `config`, except for the places whose values are not known yet.
-    pub(super) fn check(&self, config: &Value, unknown: &[&Pointer]) -> Result<(), Misfit> {
-        check_size(&self.root, depth(config)).map_err(|failure| (Pointer::default(), failure))?;
+    pub(super) fn check(&self, config: &Value, unknown: &[&Pointer]) -> Result<(), Mistake> {
+        check_size(&self.root, depth(config)).map_err(|failure| Mistake::new(Pointer::default(), failure))?;
         let errors = self.validator.iter_errors(config).filter(|error| !depends_on_unknown(error, unknown));
         // A mistyped key is also a missing one, and the first says more.
         let most_useful = errors.take(MOST_ERRORS).min_by_key(|error| match error.kind() {
@@ -43,7 +43,7 @@ impl Schema {
         }
     }
 
-    fn explain(&self, error: &ValidationError<'_>) -> Misfit {
+    fn explain(&self, error: &ValidationError<'_>) -> Mistake {
         let at = Pointer::default().join(error.instance_path().as_str());
         let subschemas = self.subschemas_at(&at);
         if let ValidationErrorKind::AdditionalProperties { unexpected } = error.kind()
@@ -52,7 +52,7 @@ impl Schema {
             let properties = subschemas.iter().filter_map(|schema| schema["properties"].as_object());
             let known = properties.flat_map(|keys| keys.keys()).map(String::as_str);
             let failure = Failure::of(Code::InvalidConfig, format!("unknown configuration key `{key}`"));
-            return (at.child(key), failure.hint(did_you_mean(key, known)));
+            return Mistake::new(at.child(key), failure.hint(did_you_mean(key, known)));
         }
 
         let subject = if at.as_str().is_empty() {
@@ -69,7 +69,7 @@ impl Schema {
             }
             _ => Failure::of(Code::InvalidConfig, format!("{subject} is wrong: {error}")),
         };
-        (at, failure)
+        Mistake::new(at, failure)
     }
 
     /// Gives a value from a variable or the command line the type that the schema wants at `at`. One
@@ -212,10 +212,11 @@ mod tests {
 
     #[test]
     fn a_mistyped_key_or_choice_gets_a_suggestion() {
-        let (at, failure) = schema().check(&json!({ "cuont": 1 }), &[]).unwrap_err();
+        let Mistake { at, failure } = schema().check(&json!({ "cuont": 1 }), &[]).unwrap_err();
         assert_eq!(at.as_str(), "/cuont");
         assert!(failure.hints[0].contains("count"));
-        let (_, failure) = schema().check(&json!({ "count": 1, "mode": "apend" }), &[]).unwrap_err();
+        let Mistake { failure, .. } =
+            schema().check(&json!({ "count": 1, "mode": "apend" }), &[]).unwrap_err();
         assert_eq!(failure.message, "`mode` cannot be `apend`");
     }
 

@@ -11,8 +11,8 @@
 use std::sync::Arc;
 
 use serde_json::Value;
-use sluicegate_workflow::template::{Misfit, as_text};
-use sluicegate_workflow::{RUN_INPUT, Step};
+use sluicegate_workflow::template::as_text;
+use sluicegate_workflow::{Mistake, RUN_INPUT, Step};
 
 use super::VariableLookup;
 use super::links::{
@@ -49,7 +49,7 @@ impl Wiring {
         step: &Step,
         activities: &[DeclaredActivity<'_>],
         variables: &VariableLookup<'_>,
-    ) -> Result<Self, Misfit> {
+    ) -> Result<Self, Mistake> {
         let mut links = Vec::new();
         for (node, activity) in activities.iter().enumerate() {
             links.push(links_of(step, activities, node, variables).map_err(|failure| {
@@ -58,7 +58,7 @@ impl Wiring {
                 } else {
                     activity.at.clone()
                 };
-                (at, failure.in_activity(activity.name))
+                Mistake::new(at, failure.in_activity(activity.name))
             })?);
         }
         let order = writers_first(activities, &links)?;
@@ -86,10 +86,10 @@ impl Wiring {
 }
 
 /// The port that `output` names, or else the last activity's first, unless that is to be reported.
-fn run_output(step: &Step, activities: &[DeclaredActivity<'_>]) -> Result<Option<OutputPort>, Misfit> {
+fn run_output(step: &Step, activities: &[DeclaredActivity<'_>]) -> Result<Option<OutputPort>, Mistake> {
     if let Some(reference) = &step.output {
-        let port =
-            find_output(activities, reference).map_err(|failure| (step.at.child("output"), failure))?;
+        let port = find_output(activities, reference)
+            .map_err(|failure| Mistake::new(step.at.child("output"), failure))?;
         return Ok(Some(port));
     }
     let node = activities.len() - 1;
@@ -159,12 +159,12 @@ impl<'a> Builder<'a> {
     }
 
     /// Has the host read each required output that nothing else does, and each that `report` names.
-    fn connect_unread(&mut self, run_output: Option<OutputPort>) -> Result<Vec<PipeId>, Misfit> {
+    fn connect_unread(&mut self, run_output: Option<OutputPort>) -> Result<Vec<PipeId>, Mistake> {
         let mut pipes = Vec::new();
         for (node, activity) in self.activities.iter().enumerate() {
             for name in &activity.written.report {
                 find_output(self.activities, &format!("{}.{name}", activity.name))
-                    .map_err(|failure| (activity.at.child("report"), failure))?;
+                    .map_err(|failure| Mistake::new(activity.at.child("report"), failure))?;
             }
             for (index, declared) in activity.description.outputs.iter().enumerate() {
                 let port = OutputPort { node, index };

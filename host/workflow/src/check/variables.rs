@@ -105,8 +105,8 @@ fn check_with(
     at: &Pointer,
     scope: &Scope<'_>,
 ) -> Result<(), Mistake> {
-    let expansion = expand(with.clone().into(), &|name| look_up(name, scope))
-        .map_err(|(inner, failure)| Mistake::new(at.join(inner.as_str()), failure))?;
+    let expansion =
+        expand(with.clone().into(), &|name| look_up(name, scope)).map_err(|mistake| mistake.within(&at))?;
     for (inner, name) in &expansion.secrets {
         if !allow.secrets.contains(name) {
             let grant = Grants { secrets: vec![name.clone()], ..Grants::default() };
@@ -122,7 +122,7 @@ fn check_values(values: &[Value], at: Pointer, scope: &Scope<'_>) -> Result<(), 
     match expand(values.into(), &|name| look_up(name, scope)) {
         Ok(expansion) if expansion.secrets.is_empty() => Ok(()),
         Ok(_) => Err(Mistake::invalid(at, "a secret can stand in `with`, but not in `values`")),
-        Err((_, failure)) => Err(Mistake::new(at, failure)),
+        Err(mistake) => Err(Mistake::new(at, mistake.failure)),
     }
 }
 
