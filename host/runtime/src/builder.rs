@@ -61,7 +61,7 @@ impl Builder {
             logger: Arc::new(log::to_tracing),
             resolver: net::system_resolver(),
             extra_roots: Vec::new(),
-            natives: Native::built_in(),
+            natives: Vec::new(),
             registry: None,
         }
     }
@@ -165,7 +165,7 @@ impl Builder {
             secrets: self.secrets,
             logger: self.logger,
             loader: Arc::new(Loader::new(cache, self.compiler, self.on_compile)),
-            natives: self.natives.into(),
+            natives: Native::with_built_in(self.natives).into(),
             registry: self.registry,
         };
         Ok(Runtime { shared: Arc::new(shared) })

@@ -95,9 +95,14 @@ impl Native {
         Self { activity: Arc::new(activity) }
     }
 
-    /// Those that every runtime has.
-    pub(crate) fn built_in() -> Vec<Self> {
-        vec![Self::new(stash::StorePut), Self::new(stash::StoreGet)]
+    /// Adds those that every runtime has, unless one of `natives` takes the name.
+    pub(crate) fn with_built_in(mut natives: Vec<Self>) -> Vec<Self> {
+        for built_in in [Self::new(stash::StorePut), Self::new(stash::StoreGet)] {
+            if natives.iter().all(|native| native.name() != built_in.name()) {
+                natives.push(built_in);
+            }
+        }
+        natives
     }
 
     /// What `use` calls it.

@@ -13,6 +13,7 @@ use crate::{Store, blobs};
 
 /// One version of a component.
 #[derive(Serialize, JsonSchema)]
+#[schemars(rename = "ComponentInfo")]
 pub struct ComponentVersion {
     /// What `use` calls it.
     pub name: String,

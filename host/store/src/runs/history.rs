@@ -36,6 +36,7 @@ pub struct RunSummary {
 
 /// A start or a restart of a run, and what came of it.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Try")]
 pub struct RunAttempt {
     /// How it ended.
     pub status: RunStatus,
