@@ -30,7 +30,7 @@ fn check_example(text: &str) -> Result<(), Failure> {
     let source = Source::inline(filled_in);
     if text.starts_with("allow:") {
         source.parse::<HashMap<String, Grants>>()?;
-    } else if Agent::is_meant(&source) {
+    } else if Agent::is_agent_file(&source) {
         Agent::from_source(source, "agent")?;
     } else {
         Workflow::from_source(source)?;

@@ -106,7 +106,7 @@ impl Target {
             return Ok(Definition::Workflow(Box::new(self.workflow_of_one_activity()?)));
         }
         let source = Source::read(Path::new(&self.name))?;
-        if is_agent_file(&source) {
+        if Agent::is_agent_file(&source) {
             return Ok(Definition::Agent(Box::new(Agent::from_source(source, &self.name)?)));
         }
         Ok(Definition::Workflow(Box::new(self.workflow_from(&source)?)))
@@ -115,7 +115,7 @@ impl Target {
     fn workflow_from(&self, source: &Source) -> Result<Invocation, Failure> {
         let mut workflow = match Workflow::from_source(source.clone()) {
             Ok(workflow) => workflow,
-            Err(failure) if is_agent_file(source) => {
+            Err(failure) if Agent::is_agent_file(source) => {
                 return Err(failure.hint("this is an agent's file, for `sluicegate agent run`"));
             }
             Err(failure) => return Err(failure),
@@ -147,11 +147,6 @@ impl Target {
         self.activity.set_grants_and_limits(&mut activity);
         Ok(Invocation { workflow: Workflow::of([activity])?, variables: self.variables.values() })
     }
-}
-
-fn is_agent_file(source: &Source) -> bool {
-    // Most workflows do not have the word at all, and need not be parsed twice.
-    source.text.contains("feed") && Agent::is_meant(source)
 }
 
 impl ActivityArgs {

@@ -38,4 +38,5 @@ mod workflow;
 
 pub use bucket::Bucket;
 pub use cluster::{Address, Cluster};
+pub use local_runs::Purpose;
 pub use worker::WorkerSettings;

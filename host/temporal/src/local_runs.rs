@@ -20,6 +20,15 @@ use crate::{Bucket, Cluster, journal};
 
 const SUMMARIES_READ_AT_ONCE: usize = 16;
 
+/// What a run is copied from the cluster for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// To be shown, for which what is known so far will do.
+    Show,
+    /// To be restarted, which needs its plan, its components and every update.
+    Restart,
+}
+
 impl Cluster {
     /// Up to `limit` runs, newest first.
     pub async fn runs(&self, limit: u32) -> Result<Vec<RunSummary>, Failure> {
@@ -46,12 +55,11 @@ impl Cluster {
         Ok(summary)
     }
 
-    /// Copies a run into `store`. With `whole`, it copies all that a restart needs: the plan and its
-    /// components too, and every update.
+    /// Copies a run into `store`.
     ///
     /// If the run is running, this gives its lock, and it counts as running in `store` for as long as
     /// that is held.
-    pub async fn fetch(&self, id: &str, store: &Store, whole: bool) -> Result<Option<Lock>, Failure> {
+    pub async fn fetch(&self, id: &str, store: &Store, purpose: Purpose) -> Result<Option<Lock>, Failure> {
         let run = RunRef::local(&whole_id(&self.bucket, id).await?);
         let is_running = self.is_running(&run.id).await?;
         let mut names = self.bucket.names(&run.attempts_folder()).await?;
@@ -67,7 +75,7 @@ impl Cluster {
         let latest = RunAttemptRef { run, name: latest_name };
         let start: RunAttemptStart = self.bucket.read(&latest.start_path()).await?;
         let known = self.all_updates(&latest, 0).await?;
-        if whole {
+        if purpose == Purpose::Restart {
             if !known.is_complete && !is_running {
                 let message = "only a worker can say how far this run got, and none answers";
                 return Err(Failure::of(Code::NoWorker, message).hint("start one with `sluicegate worker`"));
@@ -95,7 +103,7 @@ impl Cluster {
     }
 
     /// Stores the input of a run that has been recorded without it, before that run is driven.
-    pub async fn give_input(&self, id: &str, input: Data<'_>) -> Result<(), Failure> {
+    pub async fn store_input(&self, id: &str, input: Data<'_>) -> Result<(), Failure> {
         self.bucket.upload(&RunRef::local(id).input_path(), input).await
     }
 

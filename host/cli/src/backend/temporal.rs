@@ -17,7 +17,7 @@ use sluicegate_engine::{Engine, Recorded, RestartOptions, StopMode, Store};
 use sluicegate_runtime::advanced::input_failure;
 use sluicegate_runtime::{Code, Failure, Report};
 use sluicegate_store::Lock;
-use sluicegate_temporal::{Address, Bucket, Cluster};
+use sluicegate_temporal::{Address, Bucket, Cluster, Purpose};
 use tempfile::TempDir;
 use tokio::io::AsyncWriteExt;
 
@@ -65,8 +65,7 @@ impl Mirror {
     /// Copies as much of a run as it takes to show it.
     pub async fn of_run(cluster: &Cluster, id: &str) -> Result<Self, Failure> {
         let mut mirror = Self::empty()?;
-        let with_components = false;
-        mirror.running_lock = cluster.fetch(id, &mirror.store, with_components).await?;
+        mirror.running_lock = cluster.fetch(id, &mirror.store, Purpose::Show).await?;
         Ok(mirror)
     }
 
@@ -106,7 +105,7 @@ impl MirroredRun {
         // The input goes straight to the shared store, where workers can read it, and not to the mirror.
         let run = mirror.engine(&cluster, screen)?.start(workflow, variables, tokio::io::empty()).await?;
         if run.reads_input() {
-            cluster.give_input(run.id(), Box::pin(input)).await?;
+            cluster.store_input(run.id(), Box::pin(input)).await?;
         }
         Ok(Self { run, cluster, _mirror: mirror })
     }
@@ -119,9 +118,8 @@ impl MirroredRun {
     ) -> Result<Self, Failure> {
         let mirror = Mirror::empty()?;
         let engine = mirror.engine(&cluster, screen)?;
-        let with_components = true;
         // If the run is still going on Temporal, this lock makes the engine refuse to restart it.
-        let _running_lock = cluster.fetch(id, mirror.store(), with_components).await?;
+        let _running_lock = cluster.fetch(id, mirror.store(), Purpose::Restart).await?;
         let run = engine.restart(id, options).await?;
         Ok(Self { run, cluster, _mirror: mirror })
     }

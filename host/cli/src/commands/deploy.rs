@@ -91,7 +91,7 @@ impl Deployer<'_> {
             return Ok(());
         }
         let source = Source::read(Path::new(file))?;
-        if Agent::is_meant(&source) {
+        if Agent::is_agent_file(&source) {
             // A `name` in an agent's file comes before the one from the command line.
             let agent = Agent::from_source(source.clone(), name)?;
             self.deploy_definition("agent", agent.name(), &source, agent.uses()).await

@@ -58,7 +58,7 @@ impl Args {
             ceiling: self.allow.grants(),
             folder: self.folder.and_then(absolute),
             tenant_files: self.tenant_files.and_then(absolute),
-            seal: sluicegate_store::hosting::SecretKey::from_environment()?,
+            secret_key: sluicegate_store::hosting::SecretKey::from_environment()?,
             slots: self.slots.get(),
             drain,
         })

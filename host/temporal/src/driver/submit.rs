@@ -41,7 +41,7 @@ pub(super) async fn submit(cluster: &Cluster, run: &ActiveRun) -> Result<Bookmar
     }
     let secrets = Definitions::of(store).sealed_secrets(run.workflow())?;
     let earlier_attempts = bucket.names(&run_ref.attempts_folder()).await?.len();
-    // The command line streams its input to the shared store itself, with `give_input`.
+    // The command line streams its input to the shared store itself, with `store_input`.
     if run.frozen().has_input && earlier_attempts == 0 && run.owner().is_tenant() {
         bucket.upload(&run_ref.input_path(), run.record().input()).await?;
     }

@@ -49,7 +49,7 @@ pub struct WorkerSettings {
     /// Where the `tenants` folder of the server is mounted. Without it, tenants' steps get no folder.
     pub tenant_files: Option<PathBuf>,
     /// The key to tenants' secrets.
-    pub seal: Option<SecretKey>,
+    pub secret_key: Option<SecretKey>,
     /// How many steps it runs at once.
     pub slots: usize,
     /// How long running steps get to finish, once it is told to stop.

@@ -92,7 +92,7 @@ impl Policies {
         encrypted: BTreeMap<String, String>,
     ) -> Result<Arc<dyn Secrets>, Failure> {
         let settings = self.settings.clone();
-        let decrypt = move |name: &str, value: &str| settings.seal.as_ref()?.open(&tenant, name, value);
+        let decrypt = move |name: &str, value: &str| settings.secret_key.as_ref()?.open(&tenant, name, value);
         if encrypted.iter().any(|(name, value)| decrypt(name, value).is_none()) {
             let message = "the worker does not have the key to the tenant's secrets";
             return Err(Failure::processing(Code::SecretKey, message)
@@ -130,7 +130,7 @@ mod tests {
             ceiling,
             folder: None,
             tenant_files: None,
-            seal: None,
+            secret_key: None,
             slots: 1,
             drain: Duration::ZERO,
         }

@@ -71,8 +71,10 @@ impl Agent {
     }
 
     /// Whether a file is meant as an agent's and not as a workflow, which its `feed` key tells.
-    pub fn is_meant(source: &Source) -> bool {
-        source.parse::<IndexMap<String, IgnoredAny>>().is_ok_and(|keys| keys.contains_key("feed"))
+    pub fn is_agent_file(source: &Source) -> bool {
+        // Most workflows do not have the word at all, and need not be parsed twice.
+        source.text.contains("feed")
+            && source.parse::<IndexMap<String, IgnoredAny>>().is_ok_and(|keys| keys.contains_key("feed"))
     }
 
     /// The JSON Schema of the file, for editors.
