@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use sluicegate_runtime::advanced::GRACE;
+use sluicegate_runtime::advanced::{Delivery, GRACE};
 use sluicegate_runtime::{
     Activity, Arity, Code, Component, Control, Failure, Pipeline, Run, Runtime, Secrets, Span, Variables,
     Workflow,
@@ -165,9 +165,10 @@ impl Trial<'_> {
         let mut service = self.runtime.service(&self.source(), &self.activity(case), None).await?;
         service.start(&*secrets(case)).await?;
         for (index, change) in case.changes.iter().enumerate() {
-            let idempotency_key = format!("{} {index}", case.name);
-            let attempt = 1;
-            service.consume(&change.id, &change.xml, change.deleted, (idempotency_key, attempt)).await?;
+            let key = format!("{} {index}", case.name);
+            let delivery =
+                Delivery { id: &change.id, xml: &change.xml, deleted: change.deleted, key, attempt: 1 };
+            service.consume(delivery).await?;
         }
         service.stop().await
     }

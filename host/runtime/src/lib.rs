@@ -79,7 +79,7 @@ pub mod advanced {
     pub use crate::report::new_run_id;
     pub use crate::run::input_failure;
     pub use crate::secrets::Vault;
-    pub use crate::service::Service;
+    pub use crate::service::{Delivery, Service};
 }
 
 #[cfg(doctest)]

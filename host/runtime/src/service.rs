@@ -44,6 +44,20 @@ struct Instance {
 /// The outer error is a trap, and the inner one is what the guest returned.
 type CallResult = wasmtime::Result<Result<(), Failure>>;
 
+/// One attempt to have an agent consume a change.
+pub struct Delivery<'a> {
+    /// The id of the entry.
+    pub id: &'a str,
+    /// The element.
+    pub xml: &'a str,
+    /// Whether the element is a tombstone.
+    pub deleted: bool,
+    /// What the idempotency key is made from. It is the same for each attempt at this change.
+    pub key: String,
+    /// Counts from 1.
+    pub attempt: u32,
+}
+
 impl Runtime {
     /// Loads the component that an agent's file names, for a host of agents. `activity` holds that
     /// file's keys, and `known` the component, if it has been fetched already.
@@ -128,15 +142,10 @@ impl Service {
         started
     }
 
-    /// Calls `consume-entry` or `consume-deleted-entry`. The last argument names the piece of work, and
-    /// numbers the attempt at it. `permanent` comes back as a user error, and `other` as a processing one.
-    pub async fn consume(
-        &mut self,
-        id: &str,
-        xml: &str,
-        deleted: bool,
-        (key, number): (String, u32),
-    ) -> Result<(), Failure> {
+    /// Calls `consume-entry` or `consume-deleted-entry`. `permanent` comes back as a user error, and
+    /// `other` as a processing one.
+    pub async fn consume(&mut self, delivery: Delivery<'_>) -> Result<(), Failure> {
+        let Delivery { id, xml, deleted, key, attempt: number } = delivery;
         let entry = Entry { id: id.to_owned(), xml: xml.to_owned() };
         self.call(move |Instance { store, exports, activity, .. }| {
             Box::pin(async move {

@@ -3,7 +3,7 @@
 use std::pin::Pin;
 
 use serde_json::Value;
-use sluicegate_runtime::advanced::{ActivityCodes, Program, Service, today};
+use sluicegate_runtime::advanced::{ActivityCodes, Delivery, Program, Service, today};
 use sluicegate_runtime::{Digest, ErrorKind, Failure, Pipeline, Runtime};
 use sluicegate_store::agents::Change;
 use sluicegate_workflow::template::Lookup;
@@ -70,8 +70,14 @@ impl Consumer {
         let work = format!("{agent}\0{}\0{}\0{}", change.id, version.time, version.hash);
         match self {
             Self::Service(service) => {
-                let mut consumed =
-                    service.consume(&change.id, &change.xml, version.deleted, (work, attempt)).await;
+                let delivery = Delivery {
+                    id: &change.id,
+                    xml: &change.xml,
+                    deleted: version.deleted,
+                    key: work,
+                    attempt,
+                };
+                let mut consumed = service.consume(delivery).await;
                 // An instance that was lost, as to a limit that all runs share, can take no further entry.
                 if let Err(failure) = &mut consumed
                     && !service.is_usable()

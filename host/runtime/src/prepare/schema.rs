@@ -78,7 +78,9 @@ impl Schema {
         let mut wanted: Vec<&str> = Vec::new();
         for schema in self.subschemas_at(at) {
             wanted.extend(one_or_many(&schema["type"]).iter().filter_map(Value::as_str));
-            wanted.extend(choices(schema).map(|choice| type_of(choice)));
+            for choice in choices(schema) {
+                wanted.push(type_of(choice));
+            }
         }
         let fits = |value: &Value| {
             wanted.contains(&type_of(value)) || (value.is_number() && wanted.contains(&"number"))

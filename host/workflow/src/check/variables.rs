@@ -106,7 +106,7 @@ fn check_with(
     scope: &Scope<'_>,
 ) -> Result<(), Mistake> {
     let expansion =
-        expand(with.clone().into(), &|name| look_up(name, scope)).map_err(|mistake| mistake.within(&at))?;
+        expand(with.clone().into(), &|name| look_up(name, scope)).map_err(|mistake| mistake.within(at))?;
     for (inner, name) in &expansion.secrets {
         if !allow.secrets.contains(name) {
             let grant = Grants { secrets: vec![name.clone()], ..Grants::default() };

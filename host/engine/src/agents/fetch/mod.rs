@@ -33,6 +33,7 @@ pub(super) struct Fetcher {
     largest_page: Size,
 }
 
+#[expect(clippy::large_enum_variant, reason = "only one exists at a time")]
 pub(super) enum Fetched {
     /// The page is as it was when it gave the validator that was sent.
     Unchanged,
