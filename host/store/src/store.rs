@@ -114,7 +114,7 @@ impl Store {
         self.database.writer.write(change).await
     }
 
-    /// Makes a change that nobody waits for, no later than the next one that somebody does.
+    /// Runs a single statement that nobody waits for, no later than the next change that somebody does.
     pub(crate) fn write_behind(
         &self,
         change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,

@@ -5,7 +5,7 @@
 //! A lone change waits for nobody, and a thousand parallel steps need only a few commits.
 //!
 //! Changes are made in the order in which they were queued, and each is answered only once its commit
-//! is on disk. Each has a savepoint of its own, so one that fails is undone whole, and its neighbours
+//! is on disk. A change that fails is undone whole, by a savepoint of its own, and its neighbours
 //! are committed without it. Only a failure of the transaction itself, such as a full disk, fails
 //! all that were in it.
 //!
@@ -42,15 +42,12 @@ struct Queue {
 /// Who is told what came of a change.
 enum Reply {
     Caller(oneshot::Sender<Result<(), Failure>>),
+    /// The change is one statement, such as the insertion of a log line.
     Nobody,
 }
 
 impl Writer {
     pub(crate) fn start(connection: Connection, folder: PathBuf) -> Result<Self, Failure> {
-        // What undoes a savepoint would otherwise go to a temporary file once it passes 64 KiB.
-        connection
-            .pragma_update(None, "temp_store", "MEMORY")
-            .map_err(|error| error::sqlite(&folder, &error))?;
         let queue = Arc::new(Queue { folder, connection: Mutex::new(connection), waiting: Mutex::default() });
         let (wake, wakes) = mpsc::sync_channel(1);
         let threads_queue = queue.clone();
@@ -116,10 +113,11 @@ impl Queue {
         }
 
         let mut transaction = connection.run("BEGIN IMMEDIATE", []).map_err(|error| self.failure(&error));
+        let is_alone = group.len() == 1;
         let mut awaiting_commit = Vec::with_capacity(group.len());
         for (change, reply) in group {
             if transaction.is_ok()
-                && let Err(error) = make_in_savepoint(&connection, change)
+                && let Err(error) = make(&connection, change, &reply, is_alone)
             {
                 // After some errors, such as a full disk, SQLite has rolled the whole transaction back.
                 if connection.is_autocommit() {
@@ -133,10 +131,7 @@ impl Queue {
 
         let outcome =
             transaction.and_then(|_| connection.run("COMMIT", []).map_err(|error| self.failure(&error)));
-        if !connection.is_autocommit() {
-            // If even this fails, so will the next commit, and that is reported.
-            let _ = connection.run("ROLLBACK", []);
-        }
+        roll_back(&connection);
         let outcome = outcome.map(drop);
         for reply in awaiting_commit {
             reply.send(outcome.clone());
@@ -149,14 +144,33 @@ impl Queue {
 }
 
 /// Makes a change whole, or leaves nothing of it.
+///
+/// A savepoint keeps a copy of each page that its change touches, so one is set only where it is needed.
+fn make(connection: &Connection, change: Change, reply: &Reply, is_alone: bool) -> rusqlite::Result<()> {
+    match reply {
+        // SQLite undoes a statement that fails.
+        Reply::Nobody => change(connection),
+        Reply::Caller(_) if is_alone => change(connection).inspect_err(|_| roll_back(connection)),
+        Reply::Caller(_) => make_in_savepoint(connection, change),
+    }
+}
+
 fn make_in_savepoint(connection: &Connection, change: Change) -> rusqlite::Result<()> {
     connection.run("SAVEPOINT change", [])?;
     let made = change(connection).and_then(|()| connection.run("RELEASE change", []));
     if made.is_err() && connection.execute_batch("ROLLBACK TO change; RELEASE change").is_err() {
-        // Half a change must not be committed with its neighbours. The transaction may be gone already.
-        let _ = connection.run("ROLLBACK", []);
+        // Half a change must not be committed with its neighbours.
+        roll_back(connection);
     }
     made.map(drop)
+}
+
+/// Ends the transaction without a commit, unless it has ended already.
+fn roll_back(connection: &Connection) {
+    if !connection.is_autocommit() {
+        // If even this fails, so will the next commit, and that is reported.
+        let _ = connection.run("ROLLBACK", []);
+    }
 }
 
 impl Reply {
@@ -208,6 +222,13 @@ mod tests {
         ]);
         assert_eq!(outcomes, [Ok(()), Err(Code::StoreFailed), Ok(())]);
         assert_eq!(stored, [1, 3]);
+    }
+
+    #[test]
+    fn a_change_that_fails_alone_is_undone_whole() {
+        let (outcomes, stored) =
+            commit_together(&["INSERT INTO numbers VALUES (1); INSERT INTO numbers VALUES (1)"]);
+        assert_eq!((outcomes, stored), (vec![Err(Code::StoreFailed)], vec![]));
     }
 
     #[test]
