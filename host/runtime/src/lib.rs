@@ -68,8 +68,8 @@ pub use sluicegate_workflow::{
 };
 pub use tenancy::{Meter, Policy, Usage};
 
-/// The parts that plans and agents are built from. A program that runs pipelines, or that uses
-/// `sluicegate-engine`, needs none of them. They may change in any release.
+/// The parts that plans and agents are built from. They may change in any release, and so may the
+/// methods that take or give them. A program that runs pipelines, plans or agents needs none of them.
 pub mod advanced {
     pub use crate::executor::Started;
     pub use crate::limits::GRACE;

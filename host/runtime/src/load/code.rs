@@ -2,9 +2,11 @@
 
 use bytes::Bytes;
 use indexmap::IndexMap;
+use sluicegate_workflow::Failure;
 
+use super::fetch::missing_native;
 use super::{Digest, Wasm};
-use crate::native::Native;
+use crate::native::{Native, PLACEHOLDER};
 
 /// The code of an activity, before it is loaded. Cloning it is cheap.
 #[derive(Clone)]
@@ -19,6 +21,16 @@ pub enum ActivityCode {
 pub type ActivityCodes = IndexMap<String, ActivityCode>;
 
 impl ActivityCode {
+    /// The component that a recorded run stored as `bytes`. If the run stored a native activity there, the
+    /// error says that it is missing, since [`Runtime::native_by_digest`](crate::Runtime::native_by_digest)
+    /// would have found it.
+    pub fn stored_component(label: &str, bytes: Bytes) -> Result<Self, Failure> {
+        match bytes.strip_prefix(PLACEHOLDER.as_bytes()) {
+            Some(name) => Err(missing_native(&String::from_utf8_lossy(name))),
+            None => Wasm::new(label, bytes).map(Self::Component),
+        }
+    }
+
     /// What errors call it.
     pub fn label(&self) -> &str {
         match self {

@@ -8,6 +8,18 @@ use super::{ActivityCode, ActivityCodes, Digest, Wasm};
 use crate::Runtime;
 use crate::registry::{self, Access, Downloads};
 
+/// The standard activities that a runtime has only once they have been added.
+const CONNECTORS: [&str; 3] = ["deliver-to-smtp", "sql-load", "sql-query"];
+
+pub(super) fn missing_native(name: &str) -> Failure {
+    let call = if CONNECTORS.contains(&name) { ".with(sluicegate_connectors::add)" } else { ".native(…)" };
+    Failure::of(
+        Code::UnknownActivity,
+        format!("`{name}` runs in the host, and this runtime does not have it"),
+    )
+    .hint(format!("build the runtime with `{call}`"))
+}
+
 impl Runtime {
     /// Reads what a `use` names: a standard or native activity, a file relative to `folder`, or an
     /// artifact in an OCI registry. Any of them may be pinned with `@sha256:…`, which is verified. A
@@ -81,6 +93,9 @@ impl Runtime {
         if let Some(code) = self.built_in().find(|code| code.label() == name) {
             return Ok(code);
         }
+        if CONNECTORS.contains(&name) {
+            return Err(missing_native(name));
+        }
         let all: Vec<ActivityCode> = self.built_in().collect();
         Err(Failure::of(Code::UnknownActivity, format!("there is no standard activity `{name}`"))
             .hint(did_you_mean(name, all.iter().map(ActivityCode::label))))
@@ -141,6 +156,15 @@ mod tests {
     async fn a_confined_runtime_reads_no_path() {
         let tenant = runtime().confined(Policy::default(), Arc::new(|_: &str| None));
         assert!(refusal(&tenant, "./Cargo.toml").await.message.contains("a server reads none"));
+    }
+
+    #[tokio::test]
+    async fn without_the_connectors_the_error_says_how_to_add_them() {
+        let for_a_new_run = refusal(&runtime(), "sql-load").await;
+        assert!(for_a_new_run.hints[0].contains("sluicegate_connectors"));
+        let for_a_restart =
+            ActivityCode::stored_component("sql-load", "sluicegate connector sql-load".into());
+        assert_eq!(for_a_restart.err(), Some(for_a_new_run));
     }
 
     #[tokio::test]

@@ -52,7 +52,8 @@ pub trait NativeActivity: Send + Sync + 'static {
 /// right thing in each case.
 #[derive(Debug)]
 pub enum Error {
-    /// Nothing reads the output any more. Returning this ends the activity with success.
+    /// Nothing reads the output any more. Returning this ends the activity with success, unless
+    /// another of its outputs is unfinished and still being read. That fails it with `output-cut-short`.
     Closed,
     /// Something else has failed or stopped the pipeline.
     Terminated,
@@ -80,6 +81,9 @@ impl Error {
 pub fn parse_config<T: DeserializeOwned>(config: &str) -> Result<T, Failure> {
     serde_json::from_str(config).map_err(|error| Failure::of(Code::InvalidConfig, error.to_string()))
 }
+
+/// How the text begins that a recorded run stores for a native activity. It is part of the stored formats.
+pub(crate) const PLACEHOLDER: &str = "sluicegate connector ";
 
 /// A native activity that a runtime has been given. Cloning it is cheap.
 #[derive(Clone)]
@@ -110,9 +114,9 @@ impl Native {
         self.activity.name()
     }
 
-    /// What a recorded run stores in place of a `.wasm` file. The text is part of the stored formats.
+    /// What a recorded run stores in place of a `.wasm` file.
     pub(crate) fn placeholder(&self) -> Bytes {
-        format!("sluicegate connector {}", self.name()).into()
+        [PLACEHOLDER, self.name()].concat().into()
     }
 
     /// What a recorded run or a pin knows it by. It depends on the name alone.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use sluicegate_plan::Start;
 use sluicegate_runtime::advanced::{ActivityCodes, Program};
-use sluicegate_runtime::{Code, Digest, Failure, Runtime, Span, Wasm, Workflow};
+use sluicegate_runtime::{ActivityCode, Code, Digest, Failure, Runtime, Span, Workflow};
 use sluicegate_workflow::Source;
 
 /// A run's plan. It is stored as JSON, so a field that is added needs a default.
@@ -86,7 +86,7 @@ impl FrozenPlan {
         for (reference, &digest) in &self.components {
             let code = match runtime.native_by_digest(digest) {
                 Some(native) => native,
-                None => Wasm::new(reference, read(digest).await?)?.into(),
+                None => ActivityCode::stored_component(reference, read(digest).await?)?,
             };
             codes.insert(reference.clone(), code);
         }
