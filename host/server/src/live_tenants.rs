@@ -125,9 +125,9 @@ impl Snapshot {
 
     /// Tenants and tokens are read one after the other, so a token's tenant may not be here yet.
     fn holder_of(&self, token: &TokenInfo) -> Option<Holder> {
-        let Some(name) = &token.tenant else { return Some(Holder::Operator) };
-        let tenant = self.by_name.get(name)?;
-        if token.tenant_id.as_ref() == Some(&tenant.id) { Some(Holder::Tenant(tenant.clone())) } else { None }
+        let Some(tenant_id) = &token.tenant_id else { return Some(Holder::Operator) };
+        let tenant = self.by_name.get(token.tenant.as_ref()?)?;
+        if *tenant_id == tenant.id { Some(Holder::Tenant(tenant.clone())) } else { None }
     }
 }
 

@@ -41,7 +41,7 @@ where
         for (method, operation) in iter_operations_mut(item) {
             assert!(
                 states_who_may_use_it(operation),
-                "the handler of {method} {path} must take `AsTenant`, `AsOperator` or `Anyone` first"
+                "the handler of {method} {path} must take `AsTenant`, `AsOperator` or `Anyone`"
             );
             name_operation(operation, method, path);
             name_statuses(operation);

@@ -17,7 +17,7 @@
 //! # Adding a route
 //!
 //! Write an `async fn` in [`handlers`] whose first argument is `AsTenant<…>`, `AsOperator<…>` or
-//! `Anyone`, and add its path to [`routes`]. Its entry in `/openapi.json` and its metrics follow from
+//! `Anyone`, and add its path to [`routes`] with `api_route`. Its entry in `/openapi.json` and its metrics follow from
 //! that. A server with a route that does not say who may use it refuses to start.
 
 mod console;

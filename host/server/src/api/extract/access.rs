@@ -102,6 +102,7 @@ impl<S: RequiredScope> FromRequestParts<Arc<Api>> for AsOperator<S> {
         if !matches!(identity.holder, Holder::Operator) {
             return Err(forbidden("this needs an operator's token").into());
         }
+        // The parameters are not needed here, but a path that is not UTF-8 is refused before the scope.
         path_parameters(parts).await?;
         S::ACTION.check(&identity.scope)?;
         Ok(Self(PhantomData))
