@@ -114,14 +114,19 @@ fn wake_schedules(shared: &Shared, tenants: &LiveTenants) -> Result<(), Failure>
 pub(crate) async fn save_usage(shared: &Shared, tenants: &LiveTenants) -> Result<(), Failure> {
     let mut changed = Vec::new();
     for tenant in tenants.all()? {
-        if let Some(usage) = tenant.take_unsaved_usage() {
-            changed.push((tenant.id.clone(), usage));
+        if let Some(usage) = tenant.unsaved_usage() {
+            changed.push((tenant, usage));
         }
     }
     if changed.is_empty() {
         return Ok(());
     }
-    Tenants::of(&shared.store).save_usage(changed).await
+    let rows = changed.iter().map(|(tenant, usage)| (tenant.id.clone(), *usage)).collect();
+    Tenants::of(&shared.store).save_usage(rows).await?;
+    for (tenant, usage) in changed {
+        tenant.note_usage_saved(usage);
+    }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -71,15 +71,14 @@ impl Tenant {
         total
     }
 
-    /// Returns the total usage if it has changed since the last call. The caller is to save it.
-    pub(crate) fn take_unsaved_usage(&self) -> Option<Usage> {
+    /// The total usage, if it has changed since it was last saved.
+    pub(crate) fn unsaved_usage(&self) -> Option<Usage> {
         let total = self.total_usage();
-        let mut last_saved = self.usage.last_saved.lock();
-        if *last_saved == total {
-            return None;
-        }
-        *last_saved = total;
-        Some(total)
+        (total != *self.usage.last_saved.lock()).then_some(total)
+    }
+
+    pub(crate) fn note_usage_saved(&self, usage: Usage) {
+        *self.usage.last_saved.lock() = usage;
     }
 
     pub(crate) fn needs_measuring(&self) -> bool {
