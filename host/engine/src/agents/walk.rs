@@ -19,9 +19,8 @@ use std::collections::HashSet;
 
 use sluicegate_runtime::Failure;
 use sluicegate_store::QueryError;
-use sluicegate_store::agents::{AgentRows, Change, Ledger, Position, QueueOrder, Validator, Walk};
+use sluicegate_store::agents::{AgentRows, Change, Ledger, Position, QueueOrder, Validator, Walk, WalkSoFar};
 use sluicegate_workflow::Beginning;
-use url::Url;
 
 use super::atom::Page;
 use super::fetch::{Fetched, Fetcher};
@@ -103,16 +102,6 @@ fn read_forward(
     Ok(if had_changes { Progress::MorePages } else { Progress::UpToDate })
 }
 
-/// A walk's state between its pages: a [`Walk`] without the link to the next.
-struct WalkSoFar {
-    pages: u32,
-    has_met_known: bool,
-    newest: i64,
-    cursor: Option<Url>,
-    validator: Option<Validator>,
-    reread_from: Option<i64>,
-}
-
 fn read_backward(
     rows: &AgentRows<'_>,
     position: &mut Position,
@@ -123,9 +112,7 @@ fn read_backward(
     let Page { changes, mut older, newer } = page;
     let newest_on_page = changes.iter().map(|change| change.version.time).max();
     let mut walk = match position.walk.take() {
-        Some(Walk { next: _, pages, has_met_known, newest, cursor, validator, reread_from }) => {
-            WalkSoFar { pages: pages + 1, has_met_known, newest, cursor, validator, reread_from }
-        }
+        Some(Walk { so_far, .. }) => WalkSoFar { pages: so_far.pages + 1, ..so_far },
         None => {
             if beginning == Beginning::Now && position.walks == 0 {
                 position.skip_until = Some(newest_on_page.unwrap_or(i64::MAX));
@@ -154,8 +141,7 @@ fn read_backward(
     for id in &found.known_ids {
         rows.note_met(id, position.walks)?;
     }
-    let WalkSoFar { pages, has_met_known, newest, cursor, validator, reread_from } = walk;
-    position.walk = Some(Walk { next, pages, has_met_known, newest, cursor, validator, reread_from });
+    position.walk = Some(Walk { next, so_far: walk });
     Ok(Progress::MorePages)
 }
 
@@ -214,6 +200,7 @@ mod tests {
     use sluicegate_store::Store;
     use sluicegate_store::agents::Version;
     use tempfile::TempDir;
+    use url::Url;
 
     use super::*;
 

@@ -117,7 +117,7 @@ fn compile_if_asked() {
 fn run_job(job: &[u8]) -> wasmtime::Result<()> {
     let job: Job = serde_json::from_slice(job)?;
     if job.in_background {
-        // Where this is refused, it merely competes with them.
+        // Where this is refused, the compile merely competes with guests for the processors.
         let _ = rustix::process::nice(5);
     }
     let cores = std::thread::available_parallelism().map_or(1, usize::from) as u64;

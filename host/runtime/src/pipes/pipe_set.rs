@@ -17,7 +17,7 @@
 //!
 //! # The lock
 //!
-//! The lock is taken once for a batch, never for a block. Having only one makes "the first failure"
+//! The lock is taken for a batch, and never for a block. Having only one makes "the first failure"
 //! and "had it seen `terminated` yet" exact, and lets a stall be seen the moment that it forms.
 
 use std::future::poll_fn;
@@ -55,7 +55,7 @@ pub(crate) enum Ending {
 }
 
 /// What one conversion made of one call by the writer.
-pub(super) struct Delivery {
+pub(super) struct Converted {
     pub(super) batches: Vec<Arc<Batch>>,
     /// The reader's failure, once it has read the batches.
     pub(super) failure: Option<Failure>,
@@ -233,7 +233,7 @@ impl PipeSet {
     }
 
     /// Queues what one conversion made of a batch, on each of the pipes that share it.
-    pub(super) fn deliver(&self, pipes: &[PipeId], delivery: Delivery) -> Result<(), PipeError> {
+    pub(super) fn deliver(&self, pipes: &[PipeId], delivery: Converted) -> Result<(), PipeError> {
         self.update(|state| {
             let writer = self.layout.writer(pipes[0]);
             let report = &mut state.nodes[writer].report;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use sluicegate_workflow::{Code, Failure, Size};
 
 use super::convert::Converter;
-use super::pipe_set::{Delivery, Written};
+use super::pipe_set::{Converted, Written};
 use super::{BatchView, Marker, NodeId, OutputId, Packer, PipeError, PipeId, PipeSet};
 use crate::limits;
 
@@ -162,7 +162,7 @@ impl ReaderGroup {
         &mut self,
         expected: usize,
         step: impl FnOnce(&mut Converter, &mut Packer) -> Result<(), Failure>,
-    ) -> Delivery {
+    ) -> Converted {
         let held_before = self.held();
         let mut packer = Packer::expecting(expected);
         let failure = match &mut self.converter {
@@ -172,7 +172,7 @@ impl ReaderGroup {
         if failure.is_some() {
             self.converter = None;
         }
-        Delivery {
+        Converted {
             batches: packer.into_batches(),
             failure,
             is_last: false,

@@ -8,7 +8,7 @@ use crate::pipes::PipeSet;
 use crate::prepare::PreparedPipeline;
 use crate::sandbox::{ActivityState, RunState};
 
-pub(super) struct ActiveRun {
+pub(super) struct RunningPipeline {
     id: String,
     pub(super) began: Instant,
     pub(super) pipe_set: Arc<PipeSet>,
@@ -16,7 +16,7 @@ pub(super) struct ActiveRun {
     pub(super) activities: Vec<Arc<ActivityState>>,
 }
 
-impl ActiveRun {
+impl RunningPipeline {
     pub(super) fn new(id: &str, pipeline: &PreparedPipeline, run: &Arc<RunState>) -> Self {
         let memory = run.account.budget.memory.reservation();
         let pipe_set = Arc::new(PipeSet::new(pipeline.wiring.layout.clone(), memory));

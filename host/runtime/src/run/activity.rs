@@ -4,7 +4,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Waker;
 
-use super::active::ActiveRun;
+use super::active::RunningPipeline;
 use crate::Runtime;
 use crate::budget::Admission;
 use crate::load::Implementation;
@@ -16,7 +16,7 @@ use crate::sandbox::{Abort, GuestPipes};
 /// The admission is held until the store has given its instance back to the pool.
 pub(super) async fn run(
     pipeline: Arc<PreparedPipeline>,
-    active: Arc<ActiveRun>,
+    active: Arc<RunningPipeline>,
     node: NodeId,
     _admission: Arc<Admission>,
 ) {
@@ -71,7 +71,7 @@ async fn run_native(
     native: &Native,
     config: &str,
     runtime: &Runtime,
-    active: &ActiveRun,
+    active: &RunningPipeline,
     node: NodeId,
 ) -> Ending {
     let activity = &active.activities[node];

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
-use super::active::ActiveRun;
+use super::active::RunningPipeline;
 use crate::{Report, RunStatus};
 
 /// A handle with which another task stops or watches one run. Cloning it is cheap.
@@ -19,7 +19,7 @@ pub struct Control {
 struct Shared {
     stopping: CancellationToken,
     cause: OnceLock<String>,
-    run: OnceLock<Arc<ActiveRun>>,
+    run: OnceLock<Arc<RunningPipeline>>,
 }
 
 impl Control {
@@ -53,7 +53,7 @@ impl Control {
         Some(report)
     }
 
-    pub(super) fn attach(&self, run: &Arc<ActiveRun>) {
+    pub(super) fn attach(&self, run: &Arc<RunningPipeline>) {
         self.shared.run.get_or_init(|| run.clone());
     }
 

@@ -19,7 +19,7 @@ use futures_util::future::{Fuse, OptionFuture, join, join_all, poll_immediate};
 use sluicegate_workflow::{Code, Failure, Span};
 use tracing::Instrument;
 
-use super::active::ActiveRun;
+use super::active::RunningPipeline;
 use super::{Control, Run, activity, collect, streams};
 use crate::Report;
 use crate::budget::Admission;
@@ -106,7 +106,7 @@ impl Run<'_> {
             admission = run.account.budget.admit(pipeline.demand) => Arc::new(admission),
         };
 
-        let active = Arc::new(ActiveRun::new(id, pipeline, &run));
+        let active = Arc::new(RunningPipeline::new(id, pipeline, &run));
         if let Some(control) = &self.control {
             control.attach(&active);
         }
@@ -160,9 +160,10 @@ impl Run<'_> {
         };
         let outputs = tokio::select! {
             biased;
-            (_, (outputs, _)) = join(activities, join(collectors, write_output)) => outputs,
+            (_activities, (outputs, _written)) = join(activities, join(collectors, write_output)) => outputs,
             never = background => never,
         };
+        // Everything has ended by itself, so there is nothing to terminate.
         std::mem::forget(terminate_on_drop);
 
         let report = Report { outputs: outputs.into_iter().collect(), ..active.report() };
@@ -173,7 +174,7 @@ impl Run<'_> {
 
 fn start_activity(
     pipeline: &Arc<PreparedPipeline>,
-    active: &Arc<ActiveRun>,
+    active: &Arc<RunningPipeline>,
     node: NodeId,
     admission: &Arc<Admission>,
 ) -> Started<()> {

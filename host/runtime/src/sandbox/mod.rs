@@ -6,7 +6,8 @@
 //!
 //! A guest meets two kinds of error. Something that is not granted is *denied*: the call fails in
 //! WASI's usual way, the denial is logged, and the guest goes on. Going past a limit *traps*, with a
-//! [`Failure`](crate::Failure) that becomes the activity's error.
+//! [`Failure`](crate::Failure) that becomes the activity's error. Two limits are gentler: a request
+//! beyond those that may be open is denied, and log lines beyond the limit are dropped.
 //!
 //! | Module | Job |
 //! |---|---|

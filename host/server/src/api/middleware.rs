@@ -2,7 +2,7 @@
 //!
 //! This is a single layer, because each layer adds allocations to every call. It cannot admit a request
 //! itself, since only the handler's signature says who may use the route. So it gives each request an
-//! empty [`Admission`], the extractor that admits the request fills that in, and the layer acts on it
+//! empty [`RequestClaims`], the extractor that admits the request fills that in, and the layer acts on it
 //! once the handler has answered.
 
 use std::sync::Arc;
@@ -23,7 +23,7 @@ use crate::tenant::Tenant;
 
 /// Whose a request is, and what it holds of that tenant's limits.
 #[derive(Default)]
-pub(super) struct Admission {
+pub(super) struct RequestClaims {
     pub(super) tenant: Option<Arc<Tenant>>,
     /// Held until the handler has answered.
     pub(super) request_slot: Option<OwnedSemaphorePermit>,
@@ -31,7 +31,7 @@ pub(super) struct Admission {
     pub(super) memory_slot: Option<OwnedSemaphorePermit>,
 }
 
-impl Admission {
+impl RequestClaims {
     pub(super) fn of(request: &Extensions) -> MutexGuard<'_, Self> {
         request.get::<Arc<Mutex<Self>>>().expect("every route of the API has the layer").lock()
     }
@@ -45,12 +45,12 @@ pub(super) async fn around_handler(
 ) -> Response {
     let began = Instant::now();
     let method = request.method().clone();
-    let admission = Arc::new(Mutex::new(Admission::default()));
-    request.extensions_mut().insert(admission.clone());
+    let claims = Arc::new(Mutex::new(RequestClaims::default()));
+    request.extensions_mut().insert(claims.clone());
 
     let mut response = next.run(request).await;
 
-    let Admission { tenant, request_slot, memory_slot } = std::mem::take(&mut *admission.lock());
+    let RequestClaims { tenant, request_slot, memory_slot } = std::mem::take(&mut *claims.lock());
     host_paths::finish_body(&mut response, &api.shared.directory);
     if let Some(slot) = memory_slot
         && response.status().is_success()

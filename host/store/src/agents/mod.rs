@@ -13,6 +13,6 @@ mod status;
 mod tests;
 
 pub use self::ledger::{DueChange, Ledger};
-pub use self::records::{Change, Position, Validator, Version, Walk};
+pub use self::records::{Change, Position, Validator, Version, Walk, WalkSoFar};
 pub use self::rows::{AgentRows, Latest, QueueOrder, Setback};
 pub use self::status::{AgentStatus, FailedEntry};

@@ -77,6 +77,14 @@ pub struct Position {
 pub struct Walk {
     /// The page to read next.
     pub next: Url,
+    /// What it has found on the pages before.
+    #[serde(flatten)]
+    pub so_far: WalkSoFar,
+}
+
+/// What a walk has found on the pages that it has read.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WalkSoFar {
     /// How many pages it has read.
     pub pages: u32,
     /// Whether it has come across a change that was delivered. Only from there on can it end early.
@@ -100,4 +108,15 @@ pub enum Validator {
     Tag(String),
     /// The value of `Last-Modified`.
     Modified(String),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_walk_that_was_under_way_is_stored_as_it_was_released() {
+        let stored = r#"{"next":"https://cms.test/2","pages":1,"anchored":true,"newest":1798761600123456789,"cursor":null,"validator":{"Tag":"a"},"doubt":-5}"#;
+        assert_eq!(serde_json::to_string(&serde_json::from_str::<Walk>(stored).unwrap()).unwrap(), stored);
+    }
 }

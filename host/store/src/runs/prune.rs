@@ -32,7 +32,7 @@ pub struct Retention {
 }
 
 impl Store {
-    /// Deletes the runs whose last try is older than `age`, other than the newest `keep` and those
+    /// Deletes the runs whose last start or restart is older than `age`, other than the newest `keep` and those
     /// that are running, with all that only they use. It returns how many there were.
     pub async fn prune(&self, age: Duration, keep: u32) -> Result<usize, Failure> {
         let runs = Runs::of(self);

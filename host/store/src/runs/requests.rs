@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use rusqlite::params;
+use rusqlite::{Connection, params};
 use sluicegate_plan::{Record, StepStatus, StopMode};
 use sluicegate_runtime::advanced::input_failure;
 use sluicegate_runtime::{Code, Digest, Failure, Report, RunStatus, Variables};
@@ -72,13 +72,9 @@ impl Runs<'_> {
     ) -> Result<(), Failure> {
         let ended = now();
         let started = ended - report.elapsed_ms as i64;
-        let run = (
-            report.id.clone(),
-            self.store.owner().clone(),
-            workflow.to_owned(),
-            Json(RunStatus::Running),
-            started,
-        );
+        let id = report.id.clone();
+        let owner = self.store.owner().clone();
+        let workflow = workflow.to_owned();
         let error = report.error.clone();
         let record =
             Record { status: StepStatus::Failed, attempts: 1, error: error.clone(), ..Record::default() };
@@ -94,9 +90,13 @@ impl Runs<'_> {
             attempts: vec![EndedAttempt { step: step.to_owned(), number: 1, report, logs }],
             end: Some((RunStatus::Failed, error)),
         };
-        let sql = "INSERT INTO runs (id, tenant, workflow, status, started, frozen, is_call)
-            VALUES (?, ?, ?, ?, ?, 'null', 1) RETURNING seq";
-        self.store.write(move |db| update.save(db, db.value(sql, run)?)).await
+        let record = move |db: &Connection| {
+            let sql = "INSERT INTO runs (id, tenant, workflow, status, started, frozen, is_call)
+                VALUES (?, ?, ?, ?, ?, 'null', 1) RETURNING seq";
+            let run = db.value(sql, params![id, owner, workflow, Json(RunStatus::Running), started])?;
+            update.save(db, run)
+        };
+        self.store.write(record).await
     }
 
     /// The runs that have not ended, oldest first.

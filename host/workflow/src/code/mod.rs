@@ -193,7 +193,8 @@ mod tests {
             }
         }
 
-        let (begin, end) = ("<!-- codes: begin -->\n", "\n<!-- codes: end -->");
+        let begin = "<!-- codes: begin -->\n";
+        let end = "\n<!-- codes: end -->";
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/errors.md");
         let page = std::fs::read_to_string(path).unwrap();
         let (before, rest) = page.split_once(begin).unwrap();

@@ -24,7 +24,7 @@ use super::load::{self, Load};
 use super::scope::{Action, RequiredScope};
 use crate::Scope;
 use crate::api::Api;
-use crate::api::middleware::Admission;
+use crate::api::middleware::RequestClaims;
 use crate::api::problem::Problem;
 use crate::failures::bad_request;
 use crate::live_tenants::{Holder, Identity};
@@ -64,7 +64,7 @@ impl<S: RequiredScope, L: Load> FromRequestParts<Arc<Api>> for AsTenant<S, L> {
         let Holder::Tenant(tenant) = &identity.holder else {
             return Err(forbidden("this needs a tenant's token").into());
         };
-        Admission::of(&parts.extensions).tenant = Some(tenant.clone());
+        RequestClaims::of(&parts.extensions).tenant = Some(tenant.clone());
         let limits = tenant.limits();
         limits.count_request()?;
 
@@ -75,11 +75,11 @@ impl<S: RequiredScope, L: Load> FromRequestParts<Arc<Api>> for AsTenant<S, L> {
         }
 
         if L::TAKES_REQUEST_SLOT {
-            Admission::of(&parts.extensions).request_slot = Some(limits.take_request_slot()?);
+            RequestClaims::of(&parts.extensions).request_slot = Some(limits.take_request_slot()?);
         }
         if L::ANSWERS_FROM_MEMORY && parts.method.is_safe() {
             let slot = limits.wait_for_memory_slot().await;
-            Admission::of(&parts.extensions).memory_slot = Some(slot);
+            RequestClaims::of(&parts.extensions).memory_slot = Some(slot);
         }
         Ok(Self { tenant: tenant.clone(), token: identity.token, route: PhantomData })
     }

@@ -23,7 +23,7 @@ use tokio::io::AsyncReadExt;
 use tokio_util::io::StreamReader;
 
 use crate::api::media::{AnyJson, MediaType, OctetStream};
-use crate::api::middleware::Admission;
+use crate::api::middleware::RequestClaims;
 use crate::api::problem::Problem;
 use crate::failures::bad_request;
 
@@ -126,7 +126,7 @@ impl<T: DeserializeOwned + Send, S: Sync> FromRequest<S> for Document<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Problem> {
-        let tenant = Admission::of(request.extensions()).tenant.clone();
+        let tenant = RequestClaims::of(request.extensions()).tenant.clone();
         let bytes = Upload::<AnyJson>::of(request).into_bytes(MAX_DOCUMENT).await?;
         let text: &[u8] = if bytes.trim_ascii().is_empty() { b"{}" } else { &bytes };
         let source = Source::decode("body".to_owned(), Default::default(), text)?;

@@ -5,7 +5,7 @@ use axum::extract::Path;
 use axum::response::NoContent;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use sluicegate_engine::{History, RestartOptions, RunFilter, RunSummary, StoredLine};
+use sluicegate_engine::{History, RestartOptions, RunFilter, RunSummary, StopMode, StoredLine};
 use sluicegate_runtime::{Failure, Report, RunStatus, Variables};
 use tokio::task::block_in_place;
 
@@ -130,7 +130,7 @@ pub(crate) async fn stop(
     Path(ById { id }): Path<ById>,
     Query(StopOptions { now }): Query<StopOptions>,
 ) -> Result<RunAccepted, Problem> {
-    tenant.stop_run(&id, now.into()).await?;
+    tenant.stop_run(&id, StopMode::from(now)).await?;
     Ok(RunAccepted(read_report(&tenant, &id)?))
 }
 
