@@ -14,7 +14,7 @@ const LARGEST_KEPT_BODY: u64 = 8 << 20;
 /// The configuration of `http-get` and `http-post`.
 #[config]
 pub struct Call {
-    /// Where to. `allow.net` must grant its origin.
+    /// The URL. `allow.net` must grant its origin.
     url: String,
     /// Headers to send. They are not sent on to another origin.
     #[serde(default)]

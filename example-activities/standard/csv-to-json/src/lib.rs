@@ -19,14 +19,14 @@ use crate::rows::Rows;
 
 #[config]
 struct Config {
-    /// Found among comma, semicolon, tab and `|` unless it is set. A tab is `"\t"` in YAML.
+    /// By default it is detected among comma, semicolon, tab and `|`. A tab is `"\t"` in YAML.
     #[schemars(regex(pattern = "^[\t -!#-~]$"))]
     delimiter: Option<char>,
-    /// The line of the header or, with `columns`, of the first row. Found unless it is set.
+    /// The number of the header's line or, with `columns`, of the first row. By default it is detected.
     header_line: Option<NonZeroU64>,
     /// The names of the columns, for a file that has no header.
     columns: Option<Vec<String>>,
-    /// Such as `windows-1252`. Without it, UTF-8 or what a byte order mark says.
+    /// The file's encoding, such as `windows-1252`. The default is UTF-8, or what a byte order mark says.
     encoding: Option<String>,
     /// For each column that is not to stay a string: `integer`, `number`, `boolean` or `json`. An empty cell is then null.
     #[serde(default)]

@@ -10,7 +10,7 @@ struct Config {
     /// Take the pattern as plain text.
     #[serde(default)]
     fixed: bool,
-    /// Take upper and lower case for the same.
+    /// Ignore the difference between upper and lower case.
     #[serde(default)]
     ignore_case: bool,
     /// Keep the records that do not match.

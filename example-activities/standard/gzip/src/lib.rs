@@ -9,7 +9,7 @@ use sluicegate_sdk::{Input, Output, Result, activity, config};
 
 #[config]
 struct Config {
-    /// From 0, the fastest, to 9, the smallest. 6 unless it is set.
+    /// From 0, the fastest, to 9, the smallest. The default is 6.
     #[schemars(range(max = 9))]
     level: Option<u32>,
 }

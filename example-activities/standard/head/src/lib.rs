@@ -4,11 +4,11 @@ use sluicegate_sdk::{Input, Item, Output, Result, activity, config};
 
 #[config]
 struct Config {
-    /// How many. 10 unless it is set.
+    /// How many records to pass on. The default is 10.
     count: Option<u64>,
 }
 
-/// Passes on the first records, and then lets what comes before it stop.
+/// Passes on the first records, and then closes its input so that earlier activities can stop.
 #[activity]
 fn head(
     config: Config,

@@ -10,12 +10,12 @@ use crate::table::Table;
 struct Config {
     /// The keys to write, in order. Without them, all keys of the first 1,000 records, and a later new key is an error.
     columns: Option<Vec<String>>,
-    /// One character: a comma unless it is set. A tab is `"\t"` in YAML.
+    /// One character. The default is a comma. A tab is `"\t"` in YAML.
     #[schemars(regex(pattern = "^[\t -!#-~]$"))]
     delimiter: Option<char>,
-    /// Whether to begin with the names of the columns. True unless it is set.
+    /// Whether to begin with the names of the columns. The default is true.
     header: Option<bool>,
-    /// Whether to put `'` before text that a spreadsheet would take for a formula. True unless it is set.
+    /// Whether to put `'` before text that a spreadsheet would take for a formula. The default is true.
     escape_formulas: Option<bool>,
 }
 

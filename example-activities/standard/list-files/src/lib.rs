@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 
 #[config]
 struct Config {
-    /// Such as `in/orders-*.csv`, in a folder that `allow.read` grants. `**` crosses folders.
+    /// A pattern such as `in/orders-*.csv`, in a folder that `allow.read` grants. `**` crosses folders.
     pattern: PathBuf,
     /// Succeed even if no file matches.
     #[serde(default)]
@@ -33,7 +33,7 @@ fn fit(config: &Config, description: &mut Description) -> Result {
     Ok(())
 }
 
-/// Lists the files that match a pattern, sorted. A name that begins with a dot needs a pattern that does.
+/// Lists the files that match a pattern, sorted. A name that begins with a dot matches only if the pattern has that dot.
 #[activity(describe = fit)]
 fn list_files(
     config: Config,

@@ -6,7 +6,7 @@ use sluicegate_sdk::{Any, Input, Output, Result, activity, config};
 struct Config {
     /// The text to send.
     message: String,
-    /// When to send it.
+    /// When to send it: `commenced`, `complete` or `none`. The default is `none`, which sends nothing.
     #[serde(default)]
     notify: Notify,
 }

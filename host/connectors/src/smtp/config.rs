@@ -28,7 +28,7 @@ pub(super) struct Config {
     /// That user's password, as `{ secret: NAME }`.
     #[schemars(extend("x-secret" = true))]
     password: Option<String>,
-    /// Whether `smtp://` needs STARTTLS. True unless it is set, or the server is on loopback.
+    /// Whether `smtp://` must use STARTTLS. The default is true, except on a loopback address.
     tls: Option<bool>,
     /// A file name, under which the input is attached.
     attach: Option<String>,

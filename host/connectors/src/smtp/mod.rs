@@ -30,7 +30,7 @@ impl NativeActivity for DeliverToSmtp {
     }
 
     fn describe(&self) -> Description {
-        let summary = "Sends its input as one mail when the input is complete, and nothing if it is empty. 4xx is a temporary error.";
+        let summary = "Sends its input as one mail when the input is complete, and nothing if it is empty. A reply of 4xx is a temporary error.";
         let input = Port::new("input", Content::Bytes, "The body, or the attachment. At most 32 MiB.");
         describe::<Config>(self.name(), summary).with_input(input)
     }

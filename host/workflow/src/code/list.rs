@@ -26,7 +26,7 @@ define_codes! {
         Exit = "exit", Processing;
         /// The activity returned `terminated`, though nothing had terminated it.
         UnpromptedTermination = "unprompted-termination", Processing;
-        /// An agent's component was called while its service was not running.
+        /// An agent's component was called before it had started, or after it had stopped.
         IllegalState = "illegal-state", Processing;
         /// The memory that all runs share is in use.
         MemoryExhausted = "memory-exhausted", Temporary;
@@ -71,7 +71,7 @@ define_codes! {
         NotGranted = "not-granted", User;
         /// The activity tried what no grant permits, such as to make a symbolic link or to open a tunnel.
         NotPermitted = "not-permitted", User;
-        /// A granted folder cannot be opened, or a tenant cannot be given or relieved of that grant.
+        /// A granted folder cannot be opened, or that grant cannot be given to a tenant or revoked.
         InvalidGrant = "invalid-grant", User;
         /// A warning that the activity says it needs more than it is granted.
         UnmetNeed = "unmet-need", User;
@@ -195,7 +195,7 @@ define_codes! {
     "Recorded runs" {
         /// No run has that id.
         UnknownRun = "unknown-run", User;
-        /// Several runs have an id that begins so.
+        /// The ids of several runs begin with that prefix.
         AmbiguousRun = "ambiguous-run", User;
         /// The run cannot be restarted or deleted, because it is still running.
         StillRunning = "still-running", User;
@@ -269,7 +269,7 @@ define_codes! {
         InvalidBody = "invalid-body", User;
         /// There is no token, or the token is unknown or has been revoked.
         Unauthenticated = "unauthenticated", User;
-        /// The token's party or scope does not allow this.
+        /// The token's scope does not allow this, or it is a tenant's and the route an operator's, or the reverse.
         Forbidden = "forbidden", User;
         /// There is no such route, or nothing of that name.
         NotFound = "not-found", User;
@@ -287,7 +287,7 @@ define_codes! {
         InvalidSchedule = "invalid-schedule", User;
         /// A tenant or a project folder of that name exists already.
         AlreadyExists = "already-exists", User;
-        /// A file or a folder is in the way of the path.
+        /// The path needs a folder where there is a file, or a file where there is a folder.
         InTheWay = "in-the-way", User;
         /// A workflow, an agent or a schedule uses what was to be deleted.
         InUse = "in-use", User;

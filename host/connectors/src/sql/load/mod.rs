@@ -98,7 +98,7 @@ struct Config {
     /// The values of `$1`, `$2` and so on in `before`.
     #[serde(default)]
     params: Vec<Value>,
-    /// How many bad rows `rejects` takes before the activity fails. 1000 unless it is set.
+    /// How many bad rows `rejects` takes before the activity fails. The default is 1000.
     max_rejects: Option<usize>,
 }
 
