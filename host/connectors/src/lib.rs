@@ -58,3 +58,8 @@ impl Default for OneOrMany {
         Self::Many(Vec::new())
     }
 }
+
+/// The manual's page on embedding. Its samples are tested here, where all the crates that they name are at hand.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/library.md")]
+struct LibraryPage;

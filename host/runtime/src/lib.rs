@@ -81,7 +81,3 @@ pub mod advanced {
     pub use crate::secrets::Vault;
     pub use crate::service::{Delivery, Service};
 }
-
-#[cfg(doctest)]
-#[doc = include_str!("../../../docs/library.md")]
-struct LibraryPage;
