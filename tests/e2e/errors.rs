@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::wait::{wait_for, with_enough_time};
+use crate::support::wait::{with_enough_time, within_a_few_tries};
 use crate::support::{Project, assert_has, numbers, run};
 
 #[test]
@@ -78,7 +78,7 @@ fn a_timeout_does_not_cover_compiling_and_zero_means_none() {
 
     // Compiling always takes longer than this limit. Running takes a small part of it, unless the machine
     // is busy just then, and so a run that times out is tried again.
-    let outcome = wait_for("a run with a cold cache ends in time", || {
+    let outcome = within_a_few_tries("a run with a cold cache ends in time", || {
         let project = Project::with("pipeline: [{ use: g/whoami.wasm, timeout: 150ms }]");
         let mut cold = project.command("run flow.yaml --report report.json");
         cold.env("SLUICEGATE_CACHE_DIR", project.path("cold"));
@@ -141,18 +141,18 @@ fn one_that_had_finished_stays_done_and_one_that_never_looks_is_interrupted() {
 #[test]
 fn one_that_fails_before_being_told_keeps_its_own_error() {
     // Neither ends by itself, and neither looks at a pipe. On a busy machine the second can miss the grace
-    // period, or overtake the first, and such a run shows nothing.
-    let outcome = wait_for("the second fails within the grace period of the first", || {
+    // period, and such a run shows nothing.
+    let outcome = within_a_few_tries("the second fails within the grace period of the first", || {
         let outcome = run(
             "pipeline:
               - { use: g/sleep.wasm, name: first, timeout: 200ms }
-              - { use: g/sleep.wasm, name: second, timeout: 300ms, from: [] }",
+              - { use: g/sleep.wasm, name: second, timeout: 400ms, from: [] }",
             "",
         );
-        let is_in_order = outcome.report["error"]["activity"] == "first";
         let is_in_time = outcome.report["activities"]["second"]["status"] != "terminated";
-        (is_in_order && is_in_time).then_some(outcome)
+        is_in_time.then_some(outcome)
     });
+    assert_eq!(outcome.report["error"]["activity"], "first");
     outcome.activity("second", "failed").says("in second [timeout]");
 }
 

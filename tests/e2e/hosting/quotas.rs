@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::guests;
 use crate::support::host::{Answer, Host};
-use crate::support::wait::wait_for;
+use crate::support::wait::within_a_few_tries;
 
 #[test]
 fn runs_queue_up_to_their_quota_and_calls_do_not() {
@@ -48,7 +48,7 @@ fn run_time_caps_a_timeout_of_nothing_or_too_much() {
     let steps = ["{ pipeline: [{ use: sleep, with: { ms: 100 } }] }"; 50].join(", ");
     tenant.store("long", &format!("serial: [{steps}]"));
     // A run is stopped at twice its time, which can overtake the timeout if the server gets no processor.
-    let report = wait_for("a run ends without being stopped", || {
+    let report = within_a_few_tries("a run ends without being stopped", || {
         let report = tenant.outcome(&tenant.begin("long"));
         (report["status"] != "stopped").then_some(report)
     });

@@ -40,6 +40,14 @@ pub fn with_enough_time<T>(what: &str, mut attempt: impl FnMut(u64) -> Option<T>
     panic!("no time limit was long enough to see that {what}");
 }
 
+/// Repeats a case that a busy machine can spoil, for which `attempt` returns `None`. The tries are few, so
+/// that a fault which shows only now and then still fails the test.
+#[track_caller]
+pub fn within_a_few_tries<T>(what: &str, mut attempt: impl FnMut() -> Option<T>) -> T {
+    const TRIES: usize = 5;
+    (0..TRIES).find_map(|_| attempt()).unwrap_or_else(|| panic!("{TRIES} tries did not show that {what}"))
+}
+
 /// Pauses for a random time, so that a kill lands at another point of the work in each round.
 /// This is no wait: the test must hold however long the pause is.
 pub fn jitter(random: &mut fastrand::Rng, longest: Duration) {
